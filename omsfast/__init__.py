@@ -1,0 +1,50 @@
+"""Find and group textures however they are turned."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from omsfast.errors import ImageError as ImageError
+    from omsfast.errors import InputError as InputError
+    from omsfast.errors import OmsfastError as OmsfastError
+    from omsfast.errors import StorageError as StorageError
+    from omsfast.errors import TooLargeError as TooLargeError
+    from omsfast.features.bank import GaborBank as GaborBank
+    from omsfast.features.extract import extract as extract
+    from omsfast.index.index import Index as Index
+    from omsfast.matching.matrix import cdist as cdist
+    from omsfast.matching.matrix import pdist as pdist
+    from omsfast.matching.neighbours import knn as knn
+    from omsfast.matching.pairs import Match as Match
+    from omsfast.matching.pairs import match as match
+
+__version__ = "0.1.0"
+
+# Each name is imported on first use, so that nobody waits for a library they do not need.
+_HOMES = {
+    "GaborBank": "features.bank",
+    "ImageError": "errors",
+    "Index": "index.index",
+    "InputError": "errors",
+    "Match": "matching.pairs",
+    "OmsfastError": "errors",
+    "StorageError": "errors",
+    "TooLargeError": "errors",
+    "cdist": "matching.matrix",
+    "extract": "features.extract",
+    "knn": "matching.neighbours",
+    "match": "matching.pairs",
+    "pdist": "matching.matrix",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> object:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'omsfast' has no attribute {name!r}")
+    globals()[name] = value = getattr(import_module(f"omsfast.{_HOMES[name]}"), name)
+    return value
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

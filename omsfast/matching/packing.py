@@ -1,0 +1,124 @@
+"""Rings to the spectra that the tile reads, in panels of 16 items with one item in each lane.
+
+A panel is a stack of vectors: for each channel the bins that `basis` lists, then two more.
+The *energy* is the squared norm without bin 0. The *scale* is what the tile's rounding error
+is proportional to.
+"""
+
+import functools
+from typing import NamedTuple
+
+import numpy as np
+
+from omsfast.matching.turns import Turns
+from omsfast.runtime.jit import step
+from omsfast.runtime.lanes import fma, load, narrow, splat, store
+from omsfast.runtime.memory import Array, aligned, frozen
+from omsfast.runtime.parallel import BlockKernel
+from omsfast.runtime.vector import LANES
+
+LEAF = 128  # items that the tile takes at once: 25 KB of default descriptors, held in L1
+PANELS_PER_LEAF = LEAF // LANES
+ENERGY, SCALE = -2, -1  # their places in a panel
+
+_BLOCK_PANELS = 64
+# The tile subtracts bins 0 rather than multiplying them, so only their own rounding counts.
+_LEVEL_WEIGHT = 1e-3
+# Beyond these, float32 products underflow or overflow, and the direct routine has to answer.
+_LEAST_SCALE, _GREATEST_SCALE = 1e-28, 1e33
+_CENTRE_SAMPLE = 256
+
+
+@functools.cache
+def basis(size: int, triples: bool) -> Array:
+    """(values, size): what is stored of a ring, as orthonormal projections.
+
+    Bin 0, the Nyquist bin if there is one, then a + ib for each other bin: as (a, b), or as
+    the triple (a, b - a, -a - b), with which Gauss's complex product takes three multiplications.
+    """
+    steps = np.arange(size)
+    rows = [np.ones(size), (-1.0) ** steps] if size % 2 == 0 else [np.ones(size)]
+    for frequency in range(1, (size + 1) // 2):
+        wave = np.sqrt(2) * np.exp(2j * np.pi * frequency * steps / size)
+        a, b = wave.real, wave.imag
+        rows += [a, b - a, -a - b] if triples else [a, b]
+    return frozen(np.array(rows) / np.sqrt(size), float)
+
+
+def centre_of(collection: Array) -> Array:
+    """A typical level of each channel. Any would be right; a good one keeps repairs rare."""
+    sample = collection[:: len(collection) // _CENTRE_SAMPLE + 1].mean(2, float)
+    return np.sort(sample, 0)[len(sample) // 2]
+
+
+def pack_queries(rings: Array, centre: Array, turns: Turns, threads: int) -> Array:
+    """A flip needs all four products of a bin, so only plain queries gain by triples."""
+    return pack(rings, centre, threads, triples=not turns.mirror)
+
+
+def pack(rings: Array, centre: Array, threads: int, *, triples: bool = False) -> Array:
+    """(panels, vectors, 16). Spare lanes, up to an even count of panels, repeat the last item."""
+    count, channels, size = rings.shape
+    projections = basis(size, triples)
+    shape = -(-count // (2 * LANES)) * 2, channels * len(projections) + 2, LANES
+    panels = aligned(shape, np.float32)
+    job = _Packing(rings, centre, projections, panels)
+    _pack_block(job, -(-len(panels) // _BLOCK_PANELS), 50 * rings.size, threads)
+    return frozen(panels)
+
+
+@step
+def scale_of(panels: Array, item: int) -> np.float32:
+    return panels[item // LANES, SCALE, item % LANES]
+
+
+class _Packing(NamedTuple):
+    rings: Array
+    centre: Array
+    basis: Array
+    panels: Array
+
+
+@BlockKernel
+def _pack_block(job: _Packing, block: int) -> None:
+    ring = np.empty((job.rings.shape[2], LANES))
+    for panel in range(block * _BLOCK_PANELS, min((block + 1) * _BLOCK_PANELS, len(job.panels))):
+        _pack_panel(job, panel, ring)
+
+
+@step
+def _pack_panel(job: _Packing, panel: int, ring: Array) -> None:
+    count, channels, size = job.rings.shape
+    values, out, half = len(job.basis), job.panels[panel], LANES // 2
+    zero = splat(np.float32(0))
+    energy = levels = zero
+    for channel in range(channels):
+        for lane in range(LANES):
+            item = min(panel * LANES + lane, count - 1)
+            for at in range(size):
+                ring[at, lane] = job.rings[item, channel, at]
+        centre = splat(job.centre[channel])
+        low_mean = high_mean = splat(0.0)
+        for value in range(values):
+            low = high = splat(0.0)
+            for at in range(size):
+                weight = splat(job.basis[value, at])
+                low = fma(weight, load(ring, at * LANES) - centre, low)
+                high = fma(weight, load(ring, at * LANES + half) - centre, high)
+            store(out, (channel * values + value) * LANES, narrow(low, high))
+            if value == 0:
+                level, weight = narrow(low, high), splat(job.basis[0, 0])
+                levels = fma(level, level, levels)
+                low_mean, high_mean = fma(low, weight, centre), fma(high, weight, centre)
+        part = zero
+        for at in range(size):
+            ripple = narrow(
+                load(ring, at * LANES) - low_mean, load(ring, at * LANES + half) - high_mean
+            )
+            part = fma(ripple, ripple, part)
+        energy = energy + part
+    store(out[ENERGY], 0, energy)
+    store(out[SCALE], 0, fma(levels, splat(np.float32(_LEVEL_WEIGHT)), energy))
+    for lane in range(LANES):
+        scale = out[SCALE, lane]
+        out[SCALE, lane] = max(scale, _LEAST_SCALE) if scale < _GREATEST_SCALE else np.inf

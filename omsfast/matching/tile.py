@@ -1,0 +1,114 @@
+"""The distance tile: float32 estimates for a band of queries against one leaf of a collection.
+
+A shift multiplies each DFT bin by a phase, so the correlations at all turns follow from one
+product per bin and channel, and a tiny inverse transform. The code is generated for each ring
+shape and set of turns. Kernels call it by address, and so are compiled once for all of them.
+"""
+
+import functools
+import hashlib
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic
+
+from omsfast.matching.packing import LEAF, PANELS_PER_LEAF
+from omsfast.matching.tile_code import ARGUMENTS, TileCode
+from omsfast.matching.turns import Turns
+from omsfast.runtime.jit import allocating_step, compile_callback, step
+from omsfast.runtime.memory import Array
+from omsfast.runtime.native import address, call, lowest_bit
+from omsfast.runtime.vector import LANES
+
+BAND = 64  # the most queries that the tile takes at once
+RELATIVE_ERROR = 5e-5  # of an estimate, on top of `Tile.error`
+
+_WORD = 64
+
+
+class Tile(NamedTuple):
+    address: int
+    error: float  # an estimate is off by less than this times the pair's summed scales
+
+
+class Band(NamedTuple):
+    """Up to `BAND` queries, and the buffers in which the tile answers for them."""
+
+    queries: Array  # panels
+    rows: int
+    limits: Array  # flag the pairs whose squared distance may be this or less
+    estimates: Array  # (BAND, LEAF)
+    starts: Array  # the flat index at which each row is written
+    flags: Array
+
+
+@functools.lru_cache(256)
+def tile_for(turns: Turns, channels: int) -> Tile:
+    # Above the worst error seen, which grows like a random walk over the channels.
+    error = 1e-6 * math.sqrt(max(1, channels / 6))
+    allowed = tuple(map(tuple, turns.allowed.tolist()))
+    return Tile(_compile(turns.orientations, channels, allowed).address, error)
+
+
+@allocating_step
+def new_band(queries: Array, top: int, count: int) -> Band:
+    """The band that starts at query `top` of `count`, with limits of 0."""
+    limits, starts = np.empty(BAND, np.float32), np.empty(BAND, np.intp)
+    for i in range(BAND):
+        limits[i], starts[i] = 0, i * LEAF
+    estimates = np.empty((BAND, LEAF), np.float32)
+    flags = np.empty(BAND * LEAF // _WORD, np.int64)
+    return Band(queries[top // LANES :], min(BAND, count - top), limits, estimates, starts, flags)
+
+
+@allocating_step
+def leaf_at(panels: Array, item: int) -> Array:
+    return panels[item // LANES : item // LANES + PANELS_PER_LEAF]
+
+
+@step
+def estimate(tile: Tile, band: Band, leaf: Array, slack: float, root: bool, out: int) -> None:
+    """Write squared distances, or their roots, to the address `out`, and flag the near pairs.
+
+    Near means at most the row's limit plus `slack` times the pair's summed scales. Whole panels
+    are written, for a multiple of `ROWS_AT_ONCE` rows.
+    """
+    inputs = address(band.queries, 0), band.rows, address(leaf, 0), len(leaf)
+    options = address(band.limits, 0), np.float32(slack), np.intp(root)
+    call(tile.address, (*inputs, *options, out, address(band.starts, 0), address(band.flags, 0)))
+
+
+@step
+def next_flag(band: Band, after: int) -> int:
+    """The next flagged place i * LEAF + j, or -1. Callers ignore a j past their leaf's end."""
+    word, place = divmod(after + 1, _WORD)
+    words = band.rows * LEAF // _WORD
+    if word < words and band.flags[word] >> place:
+        return after + 1 + lowest_bit(band.flags[word] >> place)
+    for later in range(word + 1, words):
+        if band.flags[later]:
+            return later * _WORD + lowest_bit(band.flags[later])
+    return -1
+
+
+@functools.cache  # unbounded, because a running kernel may hold any address
+def _compile(size: int, channels: int, allowed: tuple[tuple[bool, ...], ...]) -> Any:
+    @intrinsic
+    def body(_: Any, arguments: Any) -> Any:
+        def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
+            named = zip(ARGUMENTS, cgutils.unpack_tuple(builder, values[0]), strict=True)
+            TileCode(builder, dict(named), size, channels, np.array(allowed)).emit()
+
+        return types.void(arguments), emit
+
+    def tile(
+        a: Any, b: Any, c: Any, d: Any, e: Any, f: Any, g: Any, h: Any, i: Any, j: Any
+    ) -> None:
+        body((a, b, c, d, e, f, g, h, i, j))
+
+    turns = hashlib.sha256(repr(allowed).encode()).hexdigest()[:16]
+    tile.__qualname__ = f"tile_{channels}x{size}_{turns}"
+    return compile_callback(tile, *ARGUMENTS.values())

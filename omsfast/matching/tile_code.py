@@ -1,0 +1,196 @@
+"""Generates the machine code of the distance tile, for one ring shape and set of turns."""
+
+import contextlib
+import itertools
+import math
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from numba import types
+from numba.core import cgutils
+
+from omsfast.matching.correlation import Spectrum, best_correlation
+from omsfast.matching.packing import ENERGY, PANELS_PER_LEAF, SCALE, basis
+from omsfast.runtime.memory import Array
+from omsfast.runtime.vector import LANES, Vector, align_stack, fence
+
+_floats = types.CPointer(types.float32)
+ARGUMENTS = {
+    "queries": _floats,
+    "rows": types.intp,
+    "leaf": _floats,
+    "panels": types.intp,
+    "limits": _floats,
+    "slack": types.float32,
+    "root": types.intp,
+    "out": _floats,
+    "starts": types.CPointer(types.intp),
+    "flags": types.CPointer(types.uint16),
+}
+ROWS_AT_ONCE = 4
+
+_SHAPES = (ROWS_AT_ONCE, 2), (2, 2), (2, 1)  # (queries, panels) in flight, fastest first
+# Instructions. A longer loop falls out of the processor's cache of decoded ones.
+_CODE_BUDGET = 2200
+
+# Each list has one entry for each (query, panel) pair in flight.
+Vectors = list[Vector]
+Reader = Callable[[int], Vector]
+Step = Callable[[Reader, Reader, Vector], Vector]
+
+
+class TileCode:
+    """Loops over a few queries and panels at a time, so that every load serves several pairs."""
+
+    def __init__(
+        self, builder: Any, arguments: dict[str, Any], size: int, channels: int, allowed: Array
+    ) -> None:
+        self.builder, self.arguments = builder, arguments
+        self.size, self.channels, self.allowed = size, channels, allowed
+        self.mirror = len(allowed) == 2
+        self.query_values = len(basis(size, triples=not self.mirror))
+        products, inverse = 3 * channels * size, size * allowed.sum() // 4
+        self.unrolled = 2 * products <= _CODE_BUDGET
+        cost = inverse + (products if self.unrolled else 3 * size)
+        self.rows, self.panels = next(
+            (shape for shape in _SHAPES if math.prod(shape) * cost <= _CODE_BUDGET), _SHAPES[-1]
+        )
+        self.pairs = list(itertools.product(range(self.rows), range(self.panels)))
+        self.query_stride = (channels * self.query_values + 2) * LANES
+        self.panel_stride = (channels * size + 2) * LANES
+
+    def emit(self) -> None:
+        builder = self.builder
+        align_stack(builder)
+        with self._loop("rows", self.rows) as row, self._loop("panels", self.panels) as panel:
+            queries = self._at("queries", builder.udiv(row, _index(LANES)), self.query_stride)
+            self.query = builder.gep(queries, [builder.urem(row, _index(LANES))])
+            self.leaf = self._at("leaf", panel, self.panel_stride)
+            squared = self._squared_distances()
+            self._write_flags(squared, row, panel)
+            with builder.if_else(cgutils.is_true(builder, self.arguments["root"])) as (root, plain):
+                with root:
+                    self._write([value.sqrt() for value in squared], row, panel)
+                with plain:
+                    self._write(squared, row, panel)
+
+    def _squared_distances(self) -> Vectors:
+        """|a|^2 + |b|^2 - 2 max(correlation). No turn changes bin 0, so it is simply subtracted."""
+        spectra = [[Spectrum({}, {}) for _ in self.allowed] for _ in self.pairs]
+        if self.size % 2 == 0:
+            for views, product in zip(spectra, self._sums(1, 1, [_times(0, 0)])[0], strict=True):
+                for view in views:
+                    view.cosines[self.size // 2] = product
+        for frequency in sorted(range(1, (self.size + 1) // 2), key=lambda k: k % 2):
+            for view, (cosines, sines) in enumerate(self._cross_spectrum(frequency)):
+                for views, cosine, sine in zip(spectra, cosines, sines, strict=True):
+                    views[view].cosines[frequency], views[view].sines[frequency] = cosine, sine
+        bests = [best_correlation(views, self.allowed) for views in spectra]
+        (fixed,) = self._sums(0, 0, [_squared_gap], self._both(ENERGY))
+        minus_two = Vector.constant(self.builder, -2)
+        return [best.fma(minus_two, rest) for best, rest in zip(bests, fixed, strict=True)]
+
+    def _cross_spectrum(self, frequency: int) -> list[list[Vectors]]:
+        """For each view, conj(a + ib)(c + id) summed over channels. A flip conjugates the query."""
+        first = 2 - self.size % 2
+        item_at = first + 2 * (frequency - 1)
+        if not self.mirror:
+            at = first + 3 * (frequency - 1), item_at
+            (shared,) = self._sums(*at, [lambda q, x, total: q(0).fma(x(0) + x(1), total)])
+            return [self._sums(*at, [_times(1, 1), _times(2, 0)], shared)]
+        ac, bd = self._sums(item_at, item_at, [_times(0, 0), _times(1, 1)])
+        ad, bc = self._sums(item_at, item_at, [_times(0, 1), _times(1, 0)])
+        plus, minus = Vector.__add__, Vector.__sub__
+        return [
+            [list(map(plus, ac, bd)), list(map(minus, ad, bc))],
+            [list(map(minus, ac, bd)), list(map(plus, ad, bc))],
+        ]
+
+    def _sums(
+        self, query_at: int, item_at: int, steps: list[Step], start: Vectors | None = None
+    ) -> list[Vectors]:
+        """Run each step over the channels, on the values from these places in each ring."""
+        builder = self.builder
+        start = start or [Vector.constant(builder, -0.0)] * len(self.pairs)
+        totals = [[cgutils.alloca_once_value(builder, v.value) for v in start] for _ in steps]
+
+        def add(channel: Any) -> None:
+            query = _advance(builder, self.query, channel, self.query_values * LANES)
+            leaf = _advance(builder, self.leaf, channel, self.size * LANES)
+            for step, cells in zip(steps, totals, strict=True):
+                for pair, cell in zip(self.pairs, cells, strict=True):
+                    readers = self._readers(query, query_at, leaf, item_at, *pair)
+                    builder.store(step(*readers, Vector(builder, builder.load(cell))).value, cell)
+
+        if self.unrolled:
+            fence(builder)  # loading a value again is cheaper than keeping it in a register
+            for channel in range(self.channels):
+                add(_index(channel))
+        else:
+            with cgutils.for_range(builder, _index(self.channels)) as loop:
+                add(loop.index)
+        return [[Vector(builder, builder.load(cell)) for cell in cells] for cells in totals]
+
+    def _both(self, place: int) -> Vectors:
+        """The query's and the item's energies, or scales, added."""
+        query_at, item_at = self.query_stride // LANES + place, self.panel_stride // LANES + place
+        readers = [self._readers(self.query, query_at, self.leaf, item_at, *p) for p in self.pairs]
+        return [query(0) + item(0) for query, item in readers]
+
+    def _readers(
+        self, query: Any, query_at: int, leaf: Any, item_at: int, i: int, j: int
+    ) -> tuple[Reader, Reader]:
+        return (
+            lambda n: self._broadcast(query, (query_at + n) * LANES + i),
+            lambda n: Vector.load(
+                self.builder, self._skip(leaf, (item_at + n) * LANES + j * self.panel_stride)
+            ),
+        )
+
+    def _write_flags(self, squared: Vectors, row: Any, panel: Any) -> None:
+        slack, limits = Vector.splat(self.builder, self.arguments["slack"]), self._at("limits", row)
+        words = [
+            value.bits_not_above(scale.fma(slack, self._broadcast(limits, i)))
+            for (i, _), value, scale in zip(self.pairs, squared, self._both(SCALE), strict=True)
+        ]
+        flags = self.builder.gep(self._at("flags", row, PANELS_PER_LEAF), [panel])
+        for (i, j), word in zip(self.pairs, words, strict=True):
+            self.builder.store(word, self._skip(flags, i * PANELS_PER_LEAF + j))
+
+    def _write(self, values: Vectors, row: Any, panel: Any) -> None:
+        builder, out = self.builder, self._at("out", panel, LANES)
+        starts = [builder.load(self._skip(self._at("starts", row), i)) for i in range(self.rows)]
+        for (i, j), value in zip(self.pairs, values, strict=True):
+            value.store(self._skip(builder.gep(out, [starts[i]]), j * LANES))
+
+    @contextlib.contextmanager
+    def _loop(self, stop: str, step: int) -> Iterator[Any]:
+        bounds = _index(0), self.arguments[stop], _index(step)
+        with cgutils.for_range_slice(self.builder, *bounds) as (index, _):
+            yield index
+
+    def _at(self, argument: str, index: Any, stride: int = 1) -> Any:
+        return _advance(self.builder, self.arguments[argument], index, stride)
+
+    def _skip(self, pointer: Any, count: int) -> Any:
+        return self.builder.gep(pointer, [_index(count)])
+
+    def _broadcast(self, pointer: Any, at: int) -> Vector:
+        return Vector.splat(self.builder, self.builder.load(self._skip(pointer, at)))
+
+
+def _times(query_value: int, item_value: int) -> Step:
+    return lambda query, item, total: query(query_value).fma(item(item_value), total)
+
+
+def _squared_gap(query: Reader, item: Reader, total: Vector) -> Vector:
+    gap = query(0) - item(0)
+    return gap.fma(gap, total)
+
+
+def _advance(builder: Any, pointer: Any, index: Any, stride: int) -> Any:
+    return builder.gep(pointer, [builder.mul(index, _index(stride))])
+
+
+def _index(number: int) -> Any:
+    return cgutils.intp_t(number)

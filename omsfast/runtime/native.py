@@ -1,0 +1,91 @@
+"""Machine operations that Numba does not offer: raw pointers, C calls, atomics and bit scans."""
+
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic
+
+
+@intrinsic
+def address(_: Any, array: Any, index: Any) -> Any:
+    """Where an array's element lies, by flat index."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        data = context.make_array(array)(context, builder, values[0]).data
+        return builder.ptrtoint(builder.gep(data, [values[1]]), values[1].type)
+
+    return types.intp(array, types.intp), emit
+
+
+@intrinsic
+def pointer(_: Any, address: Any, element: Any) -> Any:
+    """An address as a pointer to, say, `np.complex64`."""
+    kind = types.CPointer(element.instance_type)
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return builder.inttoptr(values[0], context.get_value_type(kind))
+
+    return kind(types.intp, element), emit
+
+
+@intrinsic
+def call(_: Any, function: Any, arguments: Any) -> Any:
+    """Call the C function at an address with a tuple of arguments. It returns nothing."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        unpacked = [builder.extract_value(values[1], n) for n in range(len(arguments))]
+        kind = ir.FunctionType(ir.VoidType(), [value.type for value in unpacked])
+        builder.call(builder.inttoptr(values[0], kind.as_pointer()), unpacked)
+
+    return types.void(types.intp, arguments), emit
+
+
+@intrinsic
+def bind(typing: Any, function: Any, job: Any) -> Any:
+    """`function(job, block)` as a C callback and its context, valid until the caller returns.
+
+    The callback takes (context, block, failed), and sets `*failed` if the function raises.
+    """
+    inner = function.get_call_type(typing, (job, types.intp), {})
+    pair = types.UniTuple(types.intp, 2)
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        word, saved = cgutils.intp_t, cgutils.alloca_once_value(builder, values[1])
+        kind = ir.FunctionType(ir.VoidType(), [saved.type, word, word.as_pointer()])
+        callback = ir.Function(builder.module, kind, builder.module.get_unique_name("callback"))
+        callback.linkage = "internal"
+        body = ir.IRBuilder(callback.append_basic_block())
+        compiled = function.dispatcher.overloads[inner.args]
+        context.add_linking_libs([compiled.library])
+        arguments = body.load(callback.args[0]), callback.args[1]
+        status, _ = context.call_internal_no_propagate(body, compiled.fndesc, inner, arguments)
+        with body.if_then(status.is_error):
+            body.store(word(1), callback.args[2])
+        body.ret_void()
+        addresses = [builder.ptrtoint(value, word) for value in (callback, saved)]
+        return context.make_tuple(builder, pair, addresses)
+
+    return pair(function, job), emit
+
+
+@intrinsic
+def take_ticket(_: Any, counters: Any, index: Any) -> Any:
+    """Atomically add 1 to `counters[index]` behind a pointer, and return what it held."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        one = context.get_constant(counters.dtype, 1)
+        return builder.atomic_rmw("add", builder.gep(values[0], [values[1]]), one, "monotonic")
+
+    return counters.dtype(counters, types.intp), emit
+
+
+@intrinsic
+def lowest_bit(_: Any, bits: Any) -> Any:
+    """The position of the lowest set bit of a 64-bit integer."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return builder.cttz(values[0], ir.IntType(1)(1))
+
+    return types.int64(bits), emit
