@@ -4,7 +4,6 @@ import contextlib
 import functools
 import hashlib
 import logging
-import os
 import re
 from collections.abc import Callable
 from pathlib import Path
@@ -12,6 +11,8 @@ from typing import Any, TypeVar
 
 import numba
 from numba.core import caching, ccallback, compiler_lock, runtime
+
+from omsfast.runtime.forks import held_across_forks
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -97,9 +98,4 @@ def _source_digest(module: str) -> str:
     return hashlib.sha256(b"".join(sources[path] for path in sorted(sources))).hexdigest()
 
 
-if hasattr(os, "register_at_fork"):
-    # A child forked while another thread compiles would inherit a lock that nobody releases.
-    _lock = compiler_lock.global_compiler_lock
-    os.register_at_fork(
-        before=_lock.acquire, after_in_parent=_lock.release, after_in_child=_lock.release
-    )
+held_across_forks(compiler_lock.global_compiler_lock)

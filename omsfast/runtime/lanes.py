@@ -106,6 +106,17 @@ def narrow(_: Any, low: Any, high: Any) -> Any:
     return _floats(low, high), emit
 
 
+@intrinsic
+def all_within(_: Any, lanes: Any, bound: Any) -> Any:
+    """Whether no lane's absolute value is above the bound's."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        bits = abs(Vector(builder, values[0])).bits_not_above(Vector(builder, values[1]))
+        return builder.icmp_signed("==", bits, bits.type(-1))
+
+    return types.boolean(lanes, bound), emit
+
+
 def _define(function: Any, formula: Callable[..., Vector], arity: int) -> None:
     @type_callable(function)
     def _(context: Any) -> Any:
@@ -131,6 +142,3 @@ for _name in ("add", "sub", "mul", "truediv"):
     _define(getattr(operator, _name), getattr(operator, _name), 2)
 
 fma = lanewise(Vector.fma)
-sqrt = lanewise(Vector.sqrt)
-minimum = lanewise(Vector.minimum)
-maximum = lanewise(Vector.maximum)

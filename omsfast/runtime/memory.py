@@ -30,13 +30,15 @@ def frozen(values: Array, dtype: DTypeLike = np.float32) -> Array:
     return view
 
 
-def require_memory(size: int, what: str, advice: str) -> None:
-    """Refuse to start on a result of `size` bytes that the machine cannot hold."""
-    if size <= _ALWAYS_FITS:
-        return
+def free_memory() -> int:
     import psutil
 
-    if size > (free := psutil.virtual_memory().available):
+    return psutil.virtual_memory().available
+
+
+def require_memory(size: int, what: str, advice: str) -> None:
+    """Refuse to start on a result of `size` bytes that the machine cannot hold."""
+    if size > _ALWAYS_FITS and size > (free := free_memory()):
         raise TooLargeError(
             f"{what} needs {size / 1e9:,.1f} GB, and {free / 1e9:,.1f} GB is free; {advice}"
         )

@@ -5,17 +5,16 @@ of the original process launches at a time. Any other caller runs the serial ker
 """
 
 import functools
-import os
 import threading
 from collections.abc import Callable
 from numbers import Integral
-from pathlib import Path
 from typing import Any, Generic, TypeVar
 
 import numba
 import numpy as np
 
 from omsfast.errors import InputError
+from omsfast.runtime.forks import is_forked
 from omsfast.runtime.jit import allocating_kernel, allocating_step, compile_callback
 from omsfast.runtime.memory import Array
 from omsfast.runtime.native import address, bind, call, pointer, take_ticket
@@ -27,6 +26,8 @@ _WORD = np.dtype(np.intp).itemsize
 # Work is counted in feature values compared: a pair of default descriptors is 48.
 _WORTH_THREADS = 1e7  # about 0.1 ms
 _BETWEEN_INTERRUPTS = 5e8  # per thread: 5 ms as a rule, 0.5 s if every pair needs repair
+
+_launching = threading.Lock()
 
 
 def thread_count(n_jobs: int | None) -> int:
@@ -62,7 +63,7 @@ class BlockKernel(Generic[Job]):
         step = max(threads, 1) * max(1, int(blocks * _BETWEEN_INTERRUPTS / max(work, 1)))
         for start in range(0, blocks, step):
             counters, stop = np.array([start, 0], np.intp), min(start + step, blocks)
-            if threads > 1 and not _forked and not _launching.locked():
+            if threads > 1 and not is_forked() and not _launching.locked():
                 with _launching:
                     self._run(job, counters, stop, threads, _driver().address)
             else:
@@ -84,22 +85,3 @@ def _drive(callback: int, context: int, counters: int, stop: int, threads: int) 
 def _driver() -> Any:
     """Kernels reach the driver by address, so that Numba's slow parallel compiler runs once."""
     return compile_callback(_drive, *[numba.intp] * 5, parallel=True)
-
-
-def _born_by_fork() -> bool:
-    """Linux's own record, for a child that imports omsfast only after its parent used OpenMP."""
-    stat, forked_without_exec = Path("/proc/self/stat"), 0x40
-    return stat.exists() and bool(
-        int(stat.read_bytes().rpartition(b")")[2].split()[6]) & forked_without_exec
-    )
-
-
-def _note_fork() -> None:
-    global _forked
-    _forked = True
-
-
-_launching = threading.Lock()
-_forked = _born_by_fork()
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_note_fork)

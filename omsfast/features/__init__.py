@@ -1,0 +1,7 @@
+"""Gabor features by FFT.
+
+An image is transformed once (`spectrum.py`). Each filter passes a narrow band of that spectrum,
+so the band is folded onto a small grid (`lattice.py`, `filters.py`), whose inverse transform
+gives exact samples of the response on a sparse lattice (`response.py`). Every transform is a
+strip of eight rows, which FFTW runs from inside the kernels (`fft.py`).
+"""

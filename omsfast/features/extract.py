@@ -1,0 +1,174 @@
+"""Describe many images on many threads, so that decoding overlaps extraction."""
+
+import itertools
+import operator
+from collections.abc import Generator, Iterable, Iterator
+from contextlib import closing
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from omsfast.errors import ImageError, InputError, TooLargeError, whole_number
+from omsfast.features.bank import GaborBank
+from omsfast.features.gabor import gabor_features
+from omsfast.features.pieces import Piece, Request, pieces_of
+from omsfast.features.recipe import MAX_PIXELS, Recipe
+from omsfast.features.spectrum import PART_PIXELS
+from omsfast.images.picture import Box
+from omsfast.images.sources import Source, Sources, each_source, name_of
+from omsfast.runtime.crew import Crew
+from omsfast.runtime.memory import Array
+from omsfast.runtime.parallel import thread_count
+
+
+def extract(
+    images: Sources,
+    bank: GaborBank | None = None,
+    masks: Source | Iterable[Source | None] | None = None,
+    exact: bool = False,
+    *,
+    value_range: tuple[float, float] | None = None,
+    ignore_contrast: bool = False,
+    max_side: int | None = None,
+    max_pixels: int = MAX_PIXELS,
+    n_jobs: int | None = None,
+) -> Array:
+    """The mean and deviation of every Gabor response's magnitude.
+
+    Args:
+        images: Paths, PIL images, or arrays of shape (height, width) with or without a last axis
+            of 1 to 4 channels; or just one of these. uint8 and uint16 scale to 0..1.
+        bank: The filters; `GaborBank()` by default.
+        masks: One for each image, or None: an image that is not zero where pixels count.
+        exact: Sample every response at every pixel, for 1e-4 of the largest value in place of
+            0.3% in norm.
+        value_range: The values that stand for black and white. Wider integers need it.
+        ignore_contrast: Divide each descriptor by its mean.
+        max_side: First shrink images that are longer than this.
+        max_pixels: Refuse larger images, from their header.
+        n_jobs: The most threads to use; all by default.
+
+    Returns:
+        float32 of shape (images, scales, 2, orientations). Scale 0 is the finest.
+
+    Raises:
+        ImageError: An image cannot be described. It is named, with the cause.
+    """
+    recipe = Recipe(bank or GaborBank(), exact, value_range, ignore_contrast, max_side)
+    sources = each_source(images)
+    limits = Limits(thread_count(n_jobs), whole_number("max_pixels", max_pixels, 1, 2 * 10**9))
+    return one_each(requests_for(sources, masks), operator.length_hint(sources), recipe, limits)
+
+
+class Limits(NamedTuple):
+    threads: int
+    max_pixels: int = MAX_PIXELS
+    strict: bool = False  # refuse floats far outside the value range
+
+
+class Described(NamedTuple):
+    """One image's rows."""
+
+    name: str
+    places: list[tuple[int, Box]]  # page and box
+    features: list[Array]
+
+
+def requests_for(sources: Iterable[Any], masks: Any = None) -> Iterator[Request]:
+    missing = object()
+    pairs = zip(sources, itertools.repeat(None))
+    if masks is not None:
+        pairs = itertools.zip_longest(sources, each_source(masks), fillvalue=missing)
+    for position, (source, mask) in enumerate(pairs):
+        if source is missing or mask is missing:
+            raise InputError("masks must hold one mask, or None, for each image")
+        yield Request(name_of(source, position), source, mask)
+
+
+def one_each(requests: Iterable[Request], count: int, recipe: Recipe, limits: Limits) -> Array:
+    """One descriptor for each request, or the first error."""
+    with closing(describe(requests, count, recipe, limits)) as results:
+        return np.fromiter(map(only_row, results), (np.float32, recipe.bank.shape))
+
+
+def only_row(result: Described | ImageError) -> Array:
+    if isinstance(result, ImageError):
+        raise result
+    if len(result.features) > 1:
+        raise ImageError(result.name, f"it has {len(result.features)} pages; pass one of them")
+    return result.features[0]
+
+
+def describe(
+    requests: Iterable[Request], count: int, recipe: Recipe, limits: Limits
+) -> Generator[Described | ImageError, None, None]:
+    """The outcome of each of about `count` requests, in order. Close it to stop the threads."""
+    with Crew(limits.threads) as crew:
+
+        def work(batch: list[Request]) -> list[Described | ImageError]:
+            return _Batch(recipe, limits, crew).describe(batch)
+
+        for results in crew.stream(work, requests, count):
+            yield from results
+
+
+class _Batch:
+    """Gathers small pieces of one shape, so that each call of a kernel has enough to do."""
+
+    def __init__(self, recipe: Recipe, limits: Limits, crew: Crew) -> None:
+        self.recipe, self.limits, self.crew = recipe, limits, crew
+        self.stacks: list[list[tuple[Piece, Array]]] = []
+
+    def describe(self, requests: list[Request]) -> list[Described | ImageError]:
+        results = [self._read(request) for request in requests]
+        self._flush()
+        return results
+
+    def _read(self, request: Request) -> Described | ImageError:
+        result = Described(request.name, [], [])
+        try:
+            for pieces in pieces_of(
+                request, self.recipe, self.limits.max_pixels, self.limits.strict
+            ):
+                for piece in pieces:
+                    result.places.append((piece.page, piece.box))
+                    result.features.append(self._queue(piece))
+                if len(self.stacks) > 1 or not self._has_room(pieces[-1]):
+                    self._flush()
+        except (InputError, TooLargeError) as error:
+            return ImageError(request.name, str(error))
+        return result
+
+    def _queue(self, piece: Piece) -> Array:
+        """The array that the piece's descriptor will be written to."""
+        row = np.empty(self.recipe.bank.shape, np.float32)
+        if not self._has_room(piece):
+            self.stacks.append([])
+        self.stacks[-1].append((piece, row))
+        return row
+
+    def _has_room(self, piece: Piece) -> bool:
+        if not self.stacks:
+            return False
+        stack, (height, width) = self.stacks[-1], piece.picture.shape
+        first = stack[0][0].picture
+        unmasked = first.inside is None and piece.picture.inside is None
+        return (
+            unmasked
+            and first.shape == (height, width)
+            and (len(stack) + 1) * height * width <= PART_PIXELS
+        )
+
+    def _flush(self) -> None:
+        stacks, self.stacks = self.stacks, []
+        self.crew.share(self._describe_stack, stacks)
+
+    def _describe_stack(self, stack: list[tuple[Piece, Array]]) -> None:
+        pictures = [piece.picture for piece, _ in stack]
+        features = gabor_features(pictures, self.recipe.bank, self.recipe.exact, self.crew)
+        if self.recipe.ignore_contrast:
+            gains = 1 / np.maximum(features.mean((1, 2, 3)), 1e-300)
+        else:
+            gains = np.array([piece.gain for piece, _ in stack])
+        for (_, row), values in zip(stack, features * gains[:, None, None, None], strict=True):
+            row[...] = values

@@ -1,0 +1,165 @@
+"""Filters laid out for one image size: which bins each takes, how strongly, and where they go.
+
+A filter is a list of *moves* of eight bins each, ordered by the strip of the folded grid that
+they land in. A move that is shorter than eight has zero gains for the rest.
+"""
+
+import math
+import threading
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import cachetools
+import numpy as np
+
+from omsfast.features.bank import GaborBank
+from omsfast.features.fft import STRIP, TRANSFORM, Plan, plan_for
+from omsfast.features.gains import bands_of, row_gains, support, window
+from omsfast.features.lattice import choose_lattices
+from omsfast.runtime.complex_lanes import WIDTH
+from omsfast.runtime.forks import held_across_forks
+from omsfast.runtime.jit import kernel, step
+from omsfast.runtime.lanes import all_within, load, splat, store
+from omsfast.runtime.memory import Array, aligned
+from omsfast.runtime.vector import LANES
+
+CACHE_BYTES = 128 << 20  # the default bank takes about 20 bytes a pixel
+
+# Smaller gains are left out. The finest filters peak at 1, and coarser ones higher.
+_CUT, _EXACT_CUT = 2e-3, 1e-6
+
+# A vector loaded from place 8 - n keeps the first n lanes of another.
+_FIRST_LANES = np.repeat(np.float32([1, 0, 0]), WIDTH)
+
+
+class Tables(NamedTuple):
+    first_pass: Array  # each filter's transform along its grid's rows
+    second_pass: Array  # and along its columns
+    strips: Array  # (filters, strips + 1): the first move into each strip
+    moves: Array  # (moves, 2): from this flat bin, or if negative its mirror image, to this cell
+    gains: Array  # (moves + 1, 8)
+
+
+@dataclass(frozen=True)
+class Filters:
+    tables: Tables
+    plans: list[Plan]  # keeps the transforms alive
+    strip: int  # the complex numbers that the largest strip,
+    grid: int  # the largest grid
+    scratch: int  # and the transforms need
+
+    @property
+    def nbytes(self) -> int:
+        return sum(table.nbytes for table in self.tables)
+
+
+@cachetools.cached(
+    cachetools.LRUCache(CACHE_BYTES, getsizeof=lambda filters: filters.nbytes),
+    lock=held_across_forks(threading.Lock()),
+    info=True,
+)
+def filters_for(bank: GaborBank, height: int, width: int, exact: bool, which: range) -> Filters:
+    """Some of the bank's filters, numbered scale by scale."""
+    bands = bands_of(bank)[which.start : which.stop]
+    lattices = choose_lattices(bands, height, width, exact)
+    second, first = ([plan_for(length) for length in lattices[:, n].tolist()] for n in (0, 1))
+    supports = np.empty((len(bands), width, 2), np.intp)
+    cut = _EXACT_CUT if exact else _CUT
+    count = _find_supports(bands, lattices, height, cut, supports)
+    tables = Tables(
+        *(
+            np.frombuffer(b"".join(plan.record.tobytes() for plan in plans), TRANSFORM)
+            for plans in (first, second)
+        ),
+        np.empty((len(bands), lattices[:, 0].max() // STRIP + 2), np.intp),
+        np.empty((count, 2), np.int32),
+        np.empty((count + 1, WIDTH), np.float32),
+    )
+    row = aligned((height + 2 * LANES,), np.float32)
+    _lay_out(_Layout(bands, lattices, supports, height, plan_for(height).pitch, cut, row), tables)
+    plans = list({id(plan): plan for plan in first + second}.values())
+    grid = max(a.pitch * b.pitch for a, b in zip(first, second, strict=True))
+    strip, scratch = STRIP * max(p.pitch for p in plans), max(p.scratch for p in plans)
+    return Filters(tables, plans, strip, grid, scratch)
+
+
+@kernel
+def _find_supports(bands: Array, lattices: Array, height: int, cut: float, supports: Array) -> int:
+    """Each band's bins, row by row of its window. Returns a bound on the count of moves."""
+    width, count = supports.shape[1], 0
+    for number in range(len(bands)):
+        start = window(bands[number].wave_x, width)
+        for row in range(width):
+            first, stop = support(bands[number], (start + row) / width, height, math.log(cut))
+            supports[number, row, 0], supports[number, row, 1] = first, stop
+            if stop > first:  # a move is cut short wherever the spectrum or the grid wraps round
+                count += (stop - first) // WIDTH + (stop - first) // lattices[number, 1] + 3
+    return count
+
+
+class _Layout(NamedTuple):
+    bands: Array
+    lattices: Array
+    supports: Array
+    height: int
+    pitch: int  # of the spectrum
+    cut: float
+    gains: Array  # room for one row's
+
+
+@kernel
+def _lay_out(layout: _Layout, tables: Tables) -> None:
+    width, move = layout.supports.shape[1], 0
+    for number in range(len(layout.bands)):
+        rows, start = layout.lattices[number, 0], window(layout.bands[number].wave_x, width)
+        for row in range(rows):
+            if row % STRIP == 0:
+                tables.strips[number, row // STRIP] = move
+            row_start = row % STRIP * tables.first_pass[number].pitch
+            for place in range((row - start) % rows, width, rows):
+                first, stop = layout.supports[number, place, 0], layout.supports[number, place, 1]
+                if stop > first:
+                    move = _add_moves(
+                        layout, number, start + place, first, stop, row_start, tables, move
+                    )
+        tables.strips[number, -(-rows // STRIP)] = move
+
+
+@step
+def _add_moves(
+    layout: _Layout,
+    number: int,
+    kx: int,
+    first: int,
+    stop: int,
+    row_start: int,
+    tables: Tables,
+    move: int,
+) -> int:
+    """Append the moves for one row's bins, and return the new count."""
+    width, height = layout.supports.shape[1], layout.height
+    columns, shear = layout.lattices[number, 1], layout.lattices[number, 2]
+    row_gains(
+        layout.bands[number], kx / width, height, first, stop, math.log(layout.cut), layout.gains
+    )
+    # Gaps between lobes need no moves, except near zero frequency, where small gains count.
+    cut = splat(np.float32(layout.cut if abs(kx) > 0.1 * width else 0))
+    normalise = splat(np.float32(1 / (height * width)))
+    stored, ky = kx % width <= width // 2, first
+    while ky < stop:  # a piece ends where the spectrum or the grid wraps round
+        column = (ky + shear * kx) % columns
+        if stored:
+            room, source = height - ky % height, kx % width * layout.pitch + ky % height
+        else:
+            room, source = -ky % height + 1, WIDTH - 1 - (-kx % width * layout.pitch + -ky % height)
+        size = min(stop - ky, columns - column, room)
+        for at in range(0, size, WIDTH):
+            gains = load(layout.gains, ky - first + at) * load(
+                _FIRST_LANES, max(WIDTH - size + at, 0)
+            )
+            store(tables.gains, move * WIDTH, gains * normalise)
+            tables.moves[np.uint64(move), 0] = source + at
+            tables.moves[np.uint64(move), 1] = row_start + column + at
+            move += not all_within(gains, cut)
+        ky += size
+    return move

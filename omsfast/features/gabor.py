@@ -1,0 +1,30 @@
+"""Gabor descriptors of decoded pictures."""
+
+import numpy as np
+
+from omsfast.features.bank import GaborBank
+from omsfast.features.filters import filters_for
+from omsfast.features.response import respond
+from omsfast.features.spectrum import PART_PIXELS, periodic_spectra
+from omsfast.images.picture import Picture
+from omsfast.runtime.crew import Crew
+from omsfast.runtime.memory import Array
+
+# Pixels times filters in one call: about 2 ms, and 6 MB of tables.
+_PART_WORK = 24 * 2 * PART_PIXELS
+
+
+def gabor_features(pictures: list[Picture], bank: GaborBank, exact: bool, crew: Crew) -> Array:
+    """(pictures, scales, 2, orientations) in float64. They share one shape, and any mask."""
+    (height, width), inside = pictures[0].shape, pictures[0].inside
+    spectra = periodic_spectra(pictures, crew)
+    count, exact = bank.scales * bank.orientations, exact or inside is not None
+    statistics = np.empty((len(pictures), count, 2))
+    size = max(1, _PART_WORK // (height * width))
+
+    def part(first: int) -> None:
+        filters = filters_for(bank, height, width, exact, range(first, min(first + size, count)))
+        statistics[:, first : first + size] = respond(spectra, filters, inside)
+
+    crew.share(part, range(0, count, size))
+    return statistics.reshape(len(pictures), bank.scales, bank.orientations, 2).swapaxes(2, 3)

@@ -1,0 +1,62 @@
+"""Every setting that shapes a feature."""
+
+import math
+from dataclasses import dataclass, field
+from numbers import Real
+
+from omsfast.errors import InputError, whole_number
+from omsfast.features.bank import GaborBank
+
+MAX_PIXELS = 250_000_000
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """
+    Attributes:
+        bank: The filters.
+        exact: Sample every response at every pixel.
+        value_range: The pixel values that stand for black and white, whatever their type.
+        ignore_contrast: Divide each descriptor by its mean.
+        max_side: First shrink images that are longer than this.
+        tile: Describe squares of this side, rather than whole images.
+        stride: The step between tiles; by default their side.
+    """
+
+    bank: GaborBank = field(default_factory=GaborBank)
+    exact: bool = False
+    value_range: tuple[float, float] | None = None
+    ignore_contrast: bool = False
+    max_side: int | None = None
+    tile: int | None = None
+    stride: int | None = None
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.bank, GaborBank):
+            raise InputError(f"bank must be a GaborBank, not {type(self.bank).__name__}")
+        if self.stride is not None and self.tile is None:
+            raise InputError("stride needs tile")
+        plain: dict[str, object] = {
+            "exact": bool(self.exact),
+            "ignore_contrast": bool(self.ignore_contrast),
+        }
+        if self.value_range is not None:
+            plain["value_range"] = _checked_range(self.value_range)
+        for name in "max_side", "tile":
+            if (value := getattr(self, name)) is not None:
+                plain[name] = whole_number(name, value, 1)
+                if misfit := self.bank.misfit(value, value):
+                    raise InputError(f"{name}={value}: {misfit}")
+        if self.tile is not None:
+            plain["stride"] = whole_number(
+                "stride", self.tile if self.stride is None else self.stride, 1
+            )
+        for name, value in plain.items():
+            object.__setattr__(self, name, value)
+
+
+def _checked_range(value_range: object) -> tuple[float, float]:
+    match value_range:
+        case Real() as low, Real() as high if 0 < float(high) - float(low) < math.inf:
+            return float(low), float(high)
+    raise InputError(f"value_range must be (black, white), in rising order, not {value_range!r}")

@@ -1,0 +1,1 @@
+"""Find image files, and turn files, arrays and PIL images into pictures."""

@@ -1,0 +1,116 @@
+"""A decoded image, whatever it came from."""
+
+import math
+from dataclasses import dataclass, replace
+from typing import NamedTuple, Self
+
+import numpy as np
+from PIL import Image
+
+from omsfast.errors import InputError
+from omsfast.runtime.jit import kernel
+from omsfast.runtime.memory import Array, frozen
+
+_FULL_SCALE = {"b1": 1, "u1": 255, "u2": 65535, "f2": 1, "f4": 1, "f8": 1}
+
+
+class Box(NamedTuple):
+    """Pixels of the upright image, from its top left corner."""
+
+    x: int
+    y: int
+    width: int
+    height: int
+
+    def scaled(self, across: float, down: float) -> "Box":
+        x, y = round(self.x * across), round(self.y * down)
+        right, bottom = round((self.x + self.width) * across), round((self.y + self.height) * down)
+        return Box(x, y, right - x, bottom - y)
+
+
+@dataclass(slots=True)
+class Picture:
+    samples: Array  # (height, width) of grey, or (height, width, 3) of red, green and blue
+    white: float | None  # the sample that stands for 1, where the type or the file says
+    inside: Array | None = None  # which pixels count; None is all
+
+    @classmethod
+    def from_samples(cls, samples: Array, white: float | None = None) -> Self:
+        """From grey, grey and alpha, RGB or RGBA, with the channels last."""
+        channels = samples.shape[2] if samples.ndim == 3 else 1
+        if samples.ndim not in (2, 3) or not 1 <= channels <= 4:
+            raise InputError(
+                f"the shape {samples.shape} is neither (height, width) nor that and 1 to 4 channels"
+            )
+        if samples.dtype.kind not in "buif":
+            raise InputError(f"pixels must be real numbers, not {samples.dtype}")
+        white = white or _FULL_SCALE.get(samples.dtype.str[1:])
+        if samples.ndim == 2:
+            return cls(samples, white)
+        picture = cls(samples[..., 0] if channels < 3 else samples[..., :3], white)
+        return picture if channels % 2 else picture.within(samples[..., -1] > 0)
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.samples.shape[0], self.samples.shape[1]
+
+    def within(self, mask: Array) -> Self:
+        if mask.shape != self.shape:
+            raise InputError(f"its mask has the shape {mask.shape}, not the image's {self.shape}")
+        inside = mask if self.inside is None else mask & self.inside
+        return replace(self, inside=None if inside.all() else inside)
+
+    def crop(self, box: Box) -> Self:
+        area = np.s_[box.y : box.y + box.height, box.x : box.x + box.width]
+        part = type(self)(self.samples[area], self.white)
+        return part if self.inside is None else part.within(self.inside[area])
+
+    def upright(self, orientation: int) -> Self:
+        """Undo an EXIF or TIFF orientation tag."""
+        if orientation not in range(2, 9):
+            return self
+
+        def turn(plane: Array) -> Array:
+            plane = plane.swapaxes(0, 1) if orientation > 4 else plane
+            down, across = orientation in (3, 4, 7, 8), orientation in (2, 3, 6, 7)
+            return plane[:: -1 if down else 1, :: -1 if across else 1]
+
+        inside = None if self.inside is None else turn(self.inside)
+        return replace(self, samples=turn(self.samples), inside=inside)
+
+    def luma(self) -> Array:
+        """BT.601 grey in the samples' own units, with the mean of the inside everywhere outside."""
+        grey = self.samples
+        if grey.ndim == 3:
+            wide = grey.dtype.itemsize > (4 if grey.dtype.kind == "f" else 2)
+            kind = (
+                grey.dtype if grey.dtype in (np.uint8, np.uint16) else float if wide else np.float32
+            )
+            grey = np.empty(self.shape, float if wide else np.float32)
+            _luma(frozen(self.samples, kind).reshape(-1), grey.reshape(-1))
+        if self.inside is None:
+            return grey
+        level = grey.mean(where=self.inside, dtype=float)
+        return np.where(self.inside, grey, np.result_type(grey, np.float32).type(level))
+
+    def shrunk(self, max_side: int) -> Self:
+        """In grey, and no longer than `max_side` either way."""
+        factor = max_side / max(self.shape)
+        if factor >= 1:
+            return self
+        height, width = (max(1, math.floor(side * factor + 0.5)) for side in self.shape)
+        grey = Image.fromarray(self.luma().astype(np.float32, copy=False))
+        small = type(self)(
+            np.asarray(grey.resize((width, height), Image.Resampling.LANCZOS)), self.white
+        )
+        if self.inside is None:
+            return small
+        mask = Image.fromarray(self.inside).resize((width, height), Image.Resampling.NEAREST)
+        return small.within(np.asarray(mask))
+
+
+@kernel
+def _luma(rgb: Array, grey: Array) -> None:
+    red, green, blue = grey.dtype.type(0.299), grey.dtype.type(0.587), grey.dtype.type(0.114)
+    for at in range(len(grey)):
+        grey[at] = red * rgb[3 * at] + green * rgb[3 * at + 1] + blue * rgb[3 * at + 2]
