@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from omsfast.clustering.kmeans import KMeans as KMeans
     from omsfast.errors import ImageError as ImageError
     from omsfast.errors import InputError as InputError
     from omsfast.errors import OmsfastError as OmsfastError
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
     from omsfast.matching.neighbours import knn as knn
     from omsfast.matching.pairs import Match as Match
     from omsfast.matching.pairs import match as match
+    from omsfast.matching.whitener import Whitener as Whitener
 
 __version__ = "0.1.0"
 
@@ -26,10 +28,12 @@ _HOMES = {
     "ImageError": "errors",
     "Index": "index.index",
     "InputError": "errors",
+    "KMeans": "clustering.kmeans",
     "Match": "matching.pairs",
     "OmsfastError": "errors",
     "StorageError": "errors",
     "TooLargeError": "errors",
+    "Whitener": "matching.whitener",
     "cdist": "matching.matrix",
     "extract": "features.extract",
     "knn": "matching.neighbours",

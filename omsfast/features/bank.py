@@ -17,12 +17,15 @@ class GaborBank:
         scales: Centre frequencies, from `high` (scale 0) down to `low` in equal ratios.
         orientations: Orientation n is n * 180 / orientations degrees, counter-clockwise.
         low, high: Cycles per pixel.
+        polarity: Add a third statistic, which tells bright detail on dark from dark on bright:
+            the response's energy in phase with the kernel over its energy against it.
     """
 
     scales: int = 3
     orientations: int = 8
     low: float = 0.05
     high: float = 0.4
+    polarity: bool = False
 
     def __post_init__(self) -> None:
         real = isinstance(self.low, Real) and isinstance(self.high, Real)
@@ -36,14 +39,15 @@ class GaborBank:
             "orientations": whole_number("orientations", self.orientations, 2, 64),
             "low": float(self.low),
             "high": float(self.high),
+            "polarity": bool(self.polarity),
         }
         for name, value in plain.items():
             object.__setattr__(self, name, value)
 
     @property
     def shape(self) -> tuple[int, int, int]:
-        """A descriptor's shape: (scales, mean and deviation, orientations)."""
-        return self.scales, 2, self.orientations
+        """A descriptor's shape: (scales, statistics, orientations)."""
+        return self.scales, 3 if self.polarity else 2, self.orientations
 
     @property
     def ratio(self) -> float:

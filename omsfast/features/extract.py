@@ -8,17 +8,19 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from omsfast.errors import ImageError, InputError, TooLargeError, whole_number
+from omsfast.errors import ImageError, InputError, whole_number
 from omsfast.features.bank import GaborBank
 from omsfast.features.gabor import gabor_features
 from omsfast.features.pieces import Piece, Request, pieces_of
 from omsfast.features.recipe import MAX_PIXELS, Recipe
 from omsfast.features.spectrum import PART_PIXELS
-from omsfast.images.picture import Box
+from omsfast.images.picture import Box, size_limit
 from omsfast.images.sources import Source, Sources, each_source, name_of
 from omsfast.runtime.crew import Crew
-from omsfast.runtime.memory import Array
+from omsfast.runtime.memory import Array, Budget
 from omsfast.runtime.parallel import thread_count
+
+_BYTES_PER_PIXEL = 25  # at the peak of describing a large colour image
 
 
 def extract(
@@ -49,21 +51,30 @@ def extract(
         n_jobs: The most threads to use; all by default.
 
     Returns:
-        float32 of shape (images, scales, 2, orientations). Scale 0 is the finest.
+        float32 of shape (images, scales, 2, orientations), or 3 with polarity. Scale 0 is finest.
 
     Raises:
         ImageError: An image cannot be described. It is named, with the cause.
     """
     recipe = Recipe(bank or GaborBank(), exact, value_range, ignore_contrast, max_side)
     sources = each_source(images)
-    limits = Limits(thread_count(n_jobs), whole_number("max_pixels", max_pixels, 1, 2 * 10**9))
+    limits = Limits.checked(n_jobs, max_pixels)
     return one_each(requests_for(sources, masks), operator.length_hint(sources), recipe, limits)
 
 
 class Limits(NamedTuple):
     threads: int
-    max_pixels: int = MAX_PIXELS
-    strict: bool = False  # refuse floats far outside the value range
+    max_pixels: int
+    strict: bool  # refuse floats far outside the value range
+
+    @classmethod
+    def checked(
+        cls, n_jobs: int | None, max_pixels: int = MAX_PIXELS, strict: bool = False
+    ) -> "Limits":
+        # Filters address a spectrum with 32 bits.
+        return cls(
+            thread_count(n_jobs), whole_number("max_pixels", max_pixels, 1, 2 * 10**9), strict
+        )
 
 
 class Described(NamedTuple):
@@ -76,7 +87,7 @@ class Described(NamedTuple):
 
 def requests_for(sources: Iterable[Any], masks: Any = None) -> Iterator[Request]:
     missing = object()
-    pairs = zip(sources, itertools.repeat(None))
+    pairs: Iterable[tuple[Any, Any]] = zip(sources, itertools.repeat(None))
     if masks is not None:
         pairs = itertools.zip_longest(sources, each_source(masks), fillvalue=missing)
     for position, (source, mask) in enumerate(pairs):
@@ -103,10 +114,11 @@ def describe(
     requests: Iterable[Request], count: int, recipe: Recipe, limits: Limits
 ) -> Generator[Described | ImageError, None, None]:
     """The outcome of each of about `count` requests, in order. Close it to stop the threads."""
+    budget = Budget()
     with Crew(limits.threads) as crew:
 
         def work(batch: list[Request]) -> list[Described | ImageError]:
-            return _Batch(recipe, limits, crew).describe(batch)
+            return _Batch(recipe, limits, crew, budget).describe(batch)
 
         for results in crew.stream(work, requests, count):
             yield from results
@@ -115,8 +127,8 @@ def describe(
 class _Batch:
     """Gathers small pieces of one shape, so that each call of a kernel has enough to do."""
 
-    def __init__(self, recipe: Recipe, limits: Limits, crew: Crew) -> None:
-        self.recipe, self.limits, self.crew = recipe, limits, crew
+    def __init__(self, recipe: Recipe, limits: Limits, crew: Crew, budget: Budget) -> None:
+        self.recipe, self.limits, self.crew, self.budget = recipe, limits, crew, budget
         self.stacks: list[list[tuple[Piece, Array]]] = []
 
     def describe(self, requests: list[Request]) -> list[Described | ImageError]:
@@ -127,17 +139,21 @@ class _Batch:
     def _read(self, request: Request) -> Described | ImageError:
         result = Described(request.name, [], [])
         try:
-            for pieces in pieces_of(
-                request, self.recipe, self.limits.max_pixels, self.limits.strict
-            ):
-                for piece in pieces:
-                    result.places.append((piece.page, piece.box))
-                    result.features.append(self._queue(piece))
-                if len(self.stacks) > 1 or not self._has_room(pieces[-1]):
-                    self._flush()
-        except (InputError, TooLargeError) as error:
-            return ImageError(request.name, str(error))
+            with self.budget.claim() as self.reserve:
+                for pieces in pieces_of(request, self.recipe, self._admit, self.limits.strict):
+                    for piece in pieces:
+                        result.places.append((piece.page, piece.box))
+                        result.features.append(self._queue(piece))
+                    if len(self.stacks) > 1 or not self._has_room(pieces[-1]):
+                        self._flush()
+        except (InputError, MemoryError) as error:
+            return ImageError(request.name, str(error) or "it does not fit in memory")
         return result
+
+    def _admit(self, height: int, width: int) -> None:
+        """Called with an image's size before it is decoded."""
+        size_limit(self.limits.max_pixels)(height, width)
+        self.reserve(height * width * _BYTES_PER_PIXEL)
 
     def _queue(self, piece: Piece) -> Array:
         """The array that the piece's descriptor will be written to."""
@@ -167,8 +183,9 @@ class _Batch:
         pictures = [piece.picture for piece, _ in stack]
         features = gabor_features(pictures, self.recipe.bank, self.recipe.exact, self.crew)
         if self.recipe.ignore_contrast:
-            gains = 1 / np.maximum(features.mean((1, 2, 3)), 1e-300)
+            gains = 1 / np.maximum(features[:, :, :2].mean((1, 2, 3)), 1e-300)
         else:
             gains = np.array([piece.gain for piece, _ in stack])
-        for (_, row), values in zip(stack, features * gains[:, None, None, None], strict=True):
+        features[:, :, :2] *= gains[:, None, None, None]  # polarity is a ratio
+        for (_, row), values in zip(stack, features, strict=True):
             row[...] = values

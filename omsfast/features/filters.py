@@ -19,7 +19,7 @@ from omsfast.features.lattice import choose_lattices
 from omsfast.runtime.complex_lanes import WIDTH
 from omsfast.runtime.forks import held_across_forks
 from omsfast.runtime.jit import kernel, step
-from omsfast.runtime.lanes import all_within, load, splat, store
+from omsfast.runtime.lanes import absolute, bits_not_above, load, splat, store
 from omsfast.runtime.memory import Array, aligned
 from omsfast.runtime.vector import LANES
 
@@ -29,7 +29,8 @@ CACHE_BYTES = 128 << 20  # the default bank takes about 20 bytes a pixel
 _CUT, _EXACT_CUT = 2e-3, 1e-6
 
 # A vector loaded from place 8 - n keeps the first n lanes of another.
-_FIRST_LANES = np.repeat(np.float32([1, 0, 0]), WIDTH)
+_FIRST_LANES = np.repeat(np.array([1, 0, 0], np.float32), WIDTH)
+_ALL_LANES = (1 << LANES) - 1
 
 
 class Tables(NamedTuple):
@@ -67,10 +68,8 @@ def filters_for(bank: GaborBank, height: int, width: int, exact: bool, which: ra
     cut = _EXACT_CUT if exact else _CUT
     count = _find_supports(bands, lattices, height, cut, supports)
     tables = Tables(
-        *(
-            np.frombuffer(b"".join(plan.record.tobytes() for plan in plans), TRANSFORM)
-            for plans in (first, second)
-        ),
+        _records(first),
+        _records(second),
         np.empty((len(bands), lattices[:, 0].max() // STRIP + 2), np.intp),
         np.empty((count, 2), np.int32),
         np.empty((count + 1, WIDTH), np.float32),
@@ -81,6 +80,10 @@ def filters_for(bank: GaborBank, height: int, width: int, exact: bool, which: ra
     grid = max(a.pitch * b.pitch for a, b in zip(first, second, strict=True))
     strip, scratch = STRIP * max(p.pitch for p in plans), max(p.scratch for p in plans)
     return Filters(tables, plans, strip, grid, scratch)
+
+
+def _records(plans: list[Plan]) -> Array:
+    return np.frombuffer(b"".join(plan.record.tobytes() for plan in plans), TRANSFORM)
 
 
 @kernel
@@ -160,6 +163,6 @@ def _add_moves(
             store(tables.gains, move * WIDTH, gains * normalise)
             tables.moves[np.uint64(move), 0] = source + at
             tables.moves[np.uint64(move), 1] = row_start + column + at
-            move += not all_within(gains, cut)
+            move += bits_not_above(absolute(gains), cut) != _ALL_LANES
         ky += size
     return move

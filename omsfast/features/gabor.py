@@ -15,11 +15,11 @@ _PART_WORK = 24 * 2 * PART_PIXELS
 
 
 def gabor_features(pictures: list[Picture], bank: GaborBank, exact: bool, crew: Crew) -> Array:
-    """(pictures, scales, 2, orientations) in float64. They share one shape, and any mask."""
+    """(pictures, *bank.shape) in float64. They share one shape, and any mask."""
     (height, width), inside = pictures[0].shape, pictures[0].inside
     spectra = periodic_spectra(pictures, crew)
     count, exact = bank.scales * bank.orientations, exact or inside is not None
-    statistics = np.empty((len(pictures), count, 2))
+    statistics = np.empty((len(pictures), count, 3))
     size = max(1, _PART_WORK // (height * width))
 
     def part(first: int) -> None:
@@ -27,4 +27,5 @@ def gabor_features(pictures: list[Picture], bank: GaborBank, exact: bool, crew: 
         statistics[:, first : first + size] = respond(spectra, filters, inside)
 
     crew.share(part, range(0, count, size))
-    return statistics.reshape(len(pictures), bank.scales, bank.orientations, 2).swapaxes(2, 3)
+    by_scale = statistics.reshape(len(pictures), bank.scales, bank.orientations, 3)
+    return by_scale.swapaxes(2, 3)[:, :, : bank.shape[1]]

@@ -66,7 +66,7 @@ def _search(bands: Array, clearances: Array, across: Array, down: Array, lattice
 def _clearance(
     band: Band, width: int, height: int, rows: int, columns: int, shear: int, wanted: float
 ) -> float:
-    """The squared distance to the nearest alias, or any smaller number once it is under `wanted`."""
+    """The squared distance to the nearest alias, or just any that is under `wanted`."""
     for x, y in (1, 0), (0, 1), (1, 1), (1, -1):
         shared = x * width % rows == 0 and (y * height + shear * x * width) % columns == 0
         if not shared and _feels_pixels(band, x, y):

@@ -8,9 +8,9 @@ import numpy as np
 
 from omsfast.errors import InputError
 from omsfast.features.recipe import Recipe
-from omsfast.images.picture import Box, Picture
+from omsfast.images.picture import Box, Picture, SizeCheck
 from omsfast.images.sources import Source, pages_of, read_mask
-from omsfast.runtime.memory import Array, require_memory
+from omsfast.runtime.memory import require_memory
 
 # Between these spans of pixel values, no square overflows or vanishes in float32.
 _SAFE_SPAN = 1e-6, 1e6
@@ -33,16 +33,9 @@ class Piece(NamedTuple):
 
 
 def pieces_of(
-    request: Request, recipe: Recipe, max_pixels: int, strict: bool
+    request: Request, recipe: Recipe, check: SizeCheck, strict: bool
 ) -> Iterator[list[Piece]]:
     """Page by page. With `strict`, floats far outside the value range are refused."""
-
-    def check(height: int, width: int) -> None:
-        if height * width > max_pixels:
-            raise InputError(
-                f"{width}x{height} is over the limit of {max_pixels:,} pixels (max_pixels)"
-            )
-
     mask = None if request.mask is None else read_mask(request.mask, check)
     number = -1
     for number, picture in enumerate(pages_of(request.source, check)):

@@ -6,17 +6,24 @@ import numpy as np
 
 from omsfast.features.fft import STRIP, Transform, transform
 from omsfast.features.filters import Filters, Tables
-from omsfast.runtime.complex_lanes import WIDTH, from_parts, magnitudes, mirrored, transpose_strip
+from omsfast.runtime.complex_lanes import (
+    WIDTH,
+    from_parts,
+    magnitudes,
+    mirrored,
+    real_parts,
+    transpose_strip,
+)
 from omsfast.runtime.jit import kernel, step
-from omsfast.runtime.lanes import fma, lane, load, splat, store, widen
+from omsfast.runtime.lanes import fma, load, splat, store, total, widen
 from omsfast.runtime.memory import Array, aligned, frozen
 
 _EVERYWHERE = frozen(np.empty((0, 0)), bool)
 
 
 def respond(spectra: Array, filters: Filters, inside: Array | None) -> Array:
-    """(images, filters, 2). A mask `inside` needs exact filters, which sample at the pixels."""
-    statistics = np.empty((len(spectra), len(filters.tables.strips), 2))
+    """(images, filters, 3): mean, deviation and polarity. A mask `inside` needs exact filters."""
+    statistics = np.empty((len(spectra), len(filters.tables.strips), 3))
     buffers = aligned((2 * filters.strip + filters.scratch + filters.grid,), np.complex64)
     mask = _EVERYWHERE if inside is None else frozen(inside, bool)
     _respond(spectra, filters.tables, mask, buffers, filters.strip, filters.scratch, statistics)
@@ -37,7 +44,7 @@ def _respond(
                 _fold(spectra[image], tables, moves[0], moves[1], folded[: STRIP * first.pitch])
                 transform(first, folded, lines, scratch)
                 transpose_strip(lines, first.pitch, first.length, grid[row:], second.pitch)
-            count, total, energy = 0, 0.0, 0.0
+            count, level, energy, lean = 0, 0.0, 0.0, 0.0
             for row in range(0, first.length, STRIP):
                 transform(second, grid[row * second.pitch :], lines, scratch)
                 rows = min(STRIP, first.length - row)
@@ -46,11 +53,11 @@ def _respond(
                     if inside.size
                     else rows * second.length
                 )
-                more_total, more_energy = _sums(lines, second, rows)
-                total, energy = total + more_total, energy + more_energy
-            mean = total / count
-            out[image, number, 0] = mean
-            out[image, number, 1] = math.sqrt(max(energy / count - mean * mean, 0))
+                sums = _sums(lines, second, rows)
+                level, energy, lean = level + sums[0], energy + sums[1], lean + sums[2]
+            out[image, number, 0] = level / count
+            out[image, number, 1] = math.sqrt(max(energy / count - (level / count) ** 2, 0))
+            out[image, number, 2] = (energy + lean) / (energy - lean) if energy > lean else 1
 
 
 @step
@@ -76,19 +83,19 @@ def _blank_outside(lines: Array, how: Transform, inside: Array) -> int:
 
 
 @step
-def _sums(lines: Array, how: Transform, rows: int) -> tuple[float, float]:
-    """Magnitudes and their squares, summed in float64 so that one pass gives the deviation."""
-    low_total = high_total = low_energy = high_energy = splat(0.0)
+def _sums(lines: Array, how: Transform, rows: int) -> tuple[float, float, float]:
+    """Of |z|, |z|^2 and |z| Re z. The first two are float64, so one pass gives the deviation."""
+    low_level = high_level = low_energy = high_energy = splat(0.0)
+    lean = zero = splat(np.float32(0))
     for row in range(rows):
         for spare in range(2):
-            store(lines, row * how.pitch + how.length + spare * WIDTH, splat(np.float32(0)))
+            store(lines, row * how.pitch + how.length + spare * WIDTH, zero)
     for row in range(rows):
         for at in range(row * how.pitch, row * how.pitch + how.length, 2 * WIDTH):
-            low, high = widen(magnitudes(load(lines, at), load(lines, at + WIDTH)))
-            low_total, high_total = low_total + low, high_total + high
+            z, w = load(lines, at), load(lines, at + WIDTH)
+            sizes = magnitudes(z, w)
+            low, high = widen(sizes)
+            low_level, high_level = low_level + low, high_level + high
             low_energy, high_energy = fma(low, low, low_energy), fma(high, high, high_energy)
-    totals, energies = low_total + high_total, low_energy + high_energy
-    total = energy = 0.0
-    for at in range(WIDTH):
-        total, energy = total + lane(totals, at), energy + lane(energies, at)
-    return total, energy
+            lean = fma(sizes, real_parts(z, w), lean)
+    return total(low_level + high_level), total(low_energy + high_energy), total(lean)

@@ -23,9 +23,7 @@ from PIL import (
 )
 
 from omsfast.errors import InputError
-from omsfast.images.picture import Picture
-
-SizeCheck = Callable[[int, int], None]
+from omsfast.images.picture import Picture, SizeCheck
 
 # By class, because `Image.open` applies a pixel limit that belongs to the host program.
 _READERS: dict[bytes, Callable[..., Image.Image]] = {
@@ -41,7 +39,7 @@ _PLAIN_MODES = {"1", "L", "LA", "RGB", "RGBA", "I", "F", "I;16", "I;16L", "I;16B
 
 
 def read_pages(path: str | os.PathLike[str], check: SizeCheck) -> Iterator[Picture]:
-    """Every page or frame. `check(height, width)` sees each before its pixels are decoded."""
+    """Every page or frame."""
     try:
         with Path(path).open("rb") as file:
             magic = file.peek(2)[:2]
@@ -87,7 +85,7 @@ def _frames(image: Image.Image, file: io.BufferedReader, check: SizeCheck) -> It
     if image.format == "PNG" and frames == 1:
         file.seek(0)
         data = file.read()
-        # Pillow decodes the pixels to look for a tag that follows them, so ask only if there is one.
+        # Pillow decodes the pixels to look for a tag after them, so ask only if there is one.
         tagged = b"eXIf" in data or "Raw profile type exif" in image.info
         orientation = _orientation(image) if tagged else 1
         yield Picture.from_samples(imagecodecs.png_decode(data)).upright(orientation)

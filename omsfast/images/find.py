@@ -34,10 +34,10 @@ def absolute(path: str | os.PathLike[str]) -> str:
     return os.path.join(os.path.realpath(folder), name)
 
 
-def find_images(sources: Iterable[str | os.PathLike[str]]) -> Iterator[File | ImageError]:
+def find_images(sources: Iterable[str]) -> Iterator[File | ImageError]:
     """Each file once, folders in name order. What cannot be reached is named, not raised."""
     seen: set[str | tuple[int, int]] = set()
-    for source in map(os.fspath, sources):
+    for source in sources:
         named = os.path.lexists(source) or not glob.has_magic(source)
         paths = [source] if named else sorted(glob.glob(source, recursive=True))
         if not paths:
@@ -48,7 +48,8 @@ def find_images(sources: Iterable[str | os.PathLike[str]]) -> Iterator[File | Im
 
 def _visit(top: str, named: bool, seen: set[str | tuple[int, int]]) -> Iterator[File | ImageError]:
     """A file that the user named is tried whatever its suffix."""
-    waiting, links = [top], []
+    waiting = [top]
+    links: list[str] = []
     while waiting or links:
         path = waiting.pop() if waiting else links.pop(0)  # so a real path wins over a link to it
         try:
@@ -65,7 +66,8 @@ def _visit(top: str, named: bool, seen: set[str | tuple[int, int]]) -> Iterator[
         except OSError as error:
             yield ImageError(path, str(error.strerror).lower())
             continue
-        if path in seen or not ((named and path == top) or _is_picture(path)):
+        wanted = (named and path == top) or _is_picture(path)
+        if path in seen or not wanted or os.path.basename(path).startswith("._"):
             continue
         seen.add(path)
         if path.lower().endswith(_UNSUPPORTED):

@@ -1,6 +1,7 @@
 """A decoded image, whatever it came from."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import NamedTuple, Self
 
@@ -11,7 +12,19 @@ from omsfast.errors import InputError
 from omsfast.runtime.jit import kernel
 from omsfast.runtime.memory import Array, frozen
 
+SizeCheck = Callable[[int, int], None]  # sees (height, width) before pixels are decoded
+
 _FULL_SCALE = {"b1": 1, "u1": 255, "u2": 65535, "f2": 1, "f4": 1, "f8": 1}
+
+
+def size_limit(max_pixels: int) -> SizeCheck:
+    def check(height: int, width: int) -> None:
+        if height * width > max_pixels:
+            raise InputError(
+                f"{width}x{height} is over the limit of {max_pixels:,} pixels (max_pixels)"
+            )
+
+    return check
 
 
 class Box(NamedTuple):

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from PIL import Image
 
 from omsfast.errors import InputError
-from omsfast.images.picture import Picture
+from omsfast.images.picture import Picture, SizeCheck
 from omsfast.runtime.memory import Array
 
 Source = str | bytes | os.PathLike[str] | Image.Image | ArrayLike
@@ -42,8 +42,7 @@ def name_of(source: Source, position: int) -> str:
     return getattr(source, "filename", None) or f"image {position}"
 
 
-def pages_of(source: Source, check: Any) -> Iterable[Picture]:
-    """`check(height, width)` sees each page before its pixels are decoded."""
+def pages_of(source: Source, check: SizeCheck) -> Iterable[Picture]:
     if isinstance(source, (*PATHS, Image.Image)):
         from omsfast.images.decode import from_pil, read_pages
 
@@ -56,16 +55,20 @@ def pages_of(source: Source, check: Any) -> Iterable[Picture]:
     except ValueError as error:
         raise InputError(str(error)) from None
     check(*picture.shape)
-    if np.ma.is_masked(source):
-        return [picture.within(~np.ma.getmaskarray(source).reshape(*picture.shape, -1).any(2))]
+    if isinstance(source, np.ndarray) and (hidden := getattr(source, "mask", None)) is not None:
+        return [picture.within(~_in_any_channel(np.broadcast_to(hidden, source.shape)))]
     return [picture]
 
 
-def read_mask(source: Source, check: Any) -> Array:
+def read_mask(source: Source, check: SizeCheck) -> Array:
     """True where the mask is neither zero nor transparent."""
     try:
         picture = next(iter(pages_of(source, check)))
     except InputError as error:
         raise InputError(f"its mask cannot be used: {error}") from None
-    mask = picture.samples.any(2) if picture.samples.ndim == 3 else picture.samples != 0
+    mask = _in_any_channel(picture.samples)
     return mask if picture.inside is None else mask & picture.inside
+
+
+def _in_any_channel(values: Array) -> Array:
+    return np.asarray(np.atleast_3d(values).any(2))

@@ -1,21 +1,21 @@
 """TIFF pages to pictures."""
 
 import io
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 import tifffile
 
 from omsfast.errors import InputError
-from omsfast.images.picture import Picture
+from omsfast.images.picture import Picture, SizeCheck
 from omsfast.runtime.memory import Array
 
 _COLOURS = {"MINISWHITE": 1, "MINISBLACK": 1, "PALETTE": 1, "RGB": 3, "YCBCR": 3, "SEPARATED": 4}
 _PREMULTIPLIED, _UNSPECIFIED = 1, 0
 
 
-def tiff_pages(file: io.BufferedReader, check: Callable[[int, int], None]) -> Iterator[Picture]:
+def tiff_pages(file: io.BufferedReader, check: SizeCheck) -> Iterator[Picture]:
     with tifffile.TiffFile(file) as tiff:
         pages = list(tiff.pages)
         _require_whole(tiff, pages)

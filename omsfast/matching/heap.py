@@ -6,6 +6,7 @@ from omsfast.runtime.jit import step
 from omsfast.runtime.memory import Array
 
 ROW_BITS = 32
+_ROW_MASK = (1 << ROW_BITS) - 1
 EMPTY = np.iinfo(np.int64).max
 
 
@@ -37,10 +38,26 @@ def offer(heap: Array, key: int) -> None:
     heap[parent] = key
 
 
-def sorted_hits(heaps: Array) -> tuple[Array, Array]:
-    """Merge heaps of shape (queries, parts, k) into (distances, rows), best first."""
+def sorted_keys(heaps: Array) -> Array:
+    """Heaps of shape (queries, parts, k) as (queries, k), best first."""
     count, parts, k = heaps.shape
     keys = heaps.reshape(count, parts * k)
     keys.sort()
-    best = keys[:, :k]
-    return (best >> ROW_BITS).astype(np.int32).view(np.float32), best & (1 << ROW_BITS) - 1
+    return keys[:, :k]
+
+
+def merge_keys(first: Array, second: Array) -> Array:
+    """The best k of two answers of k keys each, with a row that is in both counted once."""
+    keys = np.sort(np.hstack([first, second]))
+    keys = np.take_along_axis(keys, np.argsort(keys & _ROW_MASK, kind="stable"), 1)
+    keys[:, 1:][np.diff(keys & _ROW_MASK) == 0] = EMPTY
+    return np.sort(keys)[:, : first.shape[1]]
+
+
+def join_keys(distances: Array, rows: Array) -> Array:
+    return distances.view(np.int32).astype(np.int64) << ROW_BITS | rows
+
+
+def split_keys(keys: Array) -> tuple[Array, Array]:
+    """(distances, rows)"""
+    return (keys >> ROW_BITS).astype(np.int32).view(np.float32), keys & _ROW_MASK

@@ -1,48 +1,39 @@
 """Full and condensed distance matrices."""
 
 import math
-from typing import NamedTuple
+from typing import NamedTuple, Unpack
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from omsfast.errors import InputError
-from omsfast.matching.direct import Direct, best_turn, direct_for, reported, unroll, unrolled_shape
-from omsfast.matching.packing import LEAF, centre_of, pack, pack_queries
-from omsfast.matching.rings import as_ring_pair, as_rings
-from omsfast.matching.tile import BAND, Band, Tile, estimate, leaf_at, new_band, next_flag, tile_for
+from omsfast.matching.comparison import Comparison, Measure, Options, compare
+from omsfast.matching.direct import Direct, best_turn, reported, unroll, unrolled_shape
+from omsfast.matching.packing import LEAF, Packed, pack_collection, pack_queries
+from omsfast.matching.tile import BAND, Band, Tile, estimate, leaf_at, new_band, next_flag
 from omsfast.matching.tile_code import ROWS_AT_ONCE
-from omsfast.matching.turns import Turns
 from omsfast.runtime.jit import step
 from omsfast.runtime.memory import Array, aligned, require_memory
-from omsfast.runtime.native import address
-from omsfast.runtime.parallel import BlockKernel, thread_count
+from omsfast.runtime.native import address, pointer
+from omsfast.runtime.parallel import BlockKernel
 
 _TOLERANCE = 1e-4
 _BLOCK_COLUMNS = 64 * LEAF
 
 
 def cdist(
-    X: ArrayLike,
-    Y: ArrayLike,
-    *,
-    substeps: int = 1,
-    mirror: bool = False,
-    max_angle: float | None = None,
-    period: float = 180,
-    orientations: int | None = None,
-    squared: bool = False,
-    out: Array | None = None,
-    n_jobs: int | None = None,
+    X: ArrayLike, Y: ArrayLike, *, out: Array | None = None, **options: Unpack[Options]
 ) -> Array:
     """The OMS distance from every item of `X` to every item of `Y`.
 
     Args:
         X, Y: Features of shape (items, ..., orientations), of any real dtype and layout.
-        substeps: Also try this many angles per orientation step, by interpolation.
+        substeps: Try this many angles per orientation step, by interpolation; 1 by default.
         mirror: Also try flipping left to right before the turn.
         max_angle: Allow only turns within this many degrees; 0 is the Euclidean distance.
         period: Degrees that a ring spans: 180, or 360 for signed features.
+        scale_shifts: Also slide raw Gabor features up to this many scales, and compare their logs.
+        bank: The bank that made them, if its `low` and `high` are not the default ones.
         orientations: The ring size. Flat rows and the shape (items, 2, orientations) need it.
         squared: Return squared distances.
         out: A C-ordered float32 array to fill, such as a memory map.
@@ -51,30 +42,22 @@ def cdist(
     Returns:
         float32 of shape (len(X), len(Y)), within 1e-4 relative of float64 arithmetic.
     """
-    first, second = as_ring_pair(X, Y, ("X", "Y"), orientations)
-    turns = Turns(first.shape[2], substeps, mirror, max_angle, period)
-    result = _result((len(first), len(second)), out, first, second)
-    _fill(first, second, turns, bool(squared), False, result, thread_count(n_jobs))
-    return result
+    comparison = compare(X, Y, ("X", "Y"), **options)
+    return _matrix(comparison, (len(comparison.first), len(comparison.second)), out)
 
 
-def pdist(
-    X: ArrayLike,
-    *,
-    substeps: int = 1,
-    mirror: bool = False,
-    max_angle: float | None = None,
-    period: float = 180,
-    orientations: int | None = None,
-    squared: bool = False,
-    out: Array | None = None,
-    n_jobs: int | None = None,
-) -> Array:
+def pdist(X: ArrayLike, *, out: Array | None = None, **options: Unpack[Options]) -> Array:
     """The OMS distance of every pair i < j in `X`, condensed as in SciPy. Options as in `cdist`."""
-    rings = as_rings(X, "X", orientations)
-    turns = Turns(rings.shape[2], substeps, mirror, max_angle, period)
-    result = _result((math.comb(len(rings), 2),), out, rings)
-    _fill(rings, rings, turns, bool(squared), True, result, thread_count(n_jobs))
+    comparison = compare(X, X, ("X", "X"), **options)
+    return _matrix(comparison, (math.comb(len(comparison.first), 2),), out)
+
+
+def _matrix(comparison: Comparison, shape: tuple[int, ...], out: Array | None) -> Array:
+    result = _result(shape, out, comparison.first, comparison.second)
+    if result.size:
+        for number, slide in enumerate(comparison.slides):
+            packed = pack_collection(slide.second, comparison.measure.threads)
+            fill(slide.first, packed, comparison.measure, result, keep_least=number > 0)
     return result
 
 
@@ -83,7 +66,7 @@ def _result(shape: tuple[int, ...], out: Array | None, *inputs: Array) -> Array:
         on_disk = f"out=numpy.lib.format.open_memmap(path, 'w+', 'float32', {shape})"
         require_memory(4 * math.prod(shape), "the matrix", f"write it to disk with {on_disk}")
         return aligned(shape, np.float32)
-    fits = isinstance(out, np.ndarray) and (out.shape, out.dtype) == (shape, np.float32)
+    fits = isinstance(out, np.ndarray) and out.shape == shape and out.dtype == np.float32
     if not (fits and out.flags.carray):
         raise InputError(f"out must be a writable C-ordered float32 array of shape {shape}")
     if any(np.may_share_memory(out, rings) for rings in inputs):
@@ -91,31 +74,23 @@ def _result(shape: tuple[int, ...], out: Array | None, *inputs: Array) -> Array:
     return out
 
 
-def _fill(
-    first: Array,
-    second: Array,
-    turns: Turns,
-    squared: bool,
-    condensed: bool,
-    out: Array,
-    threads: int,
+def fill(
+    first: Array, second: Packed, measure: Measure, out: Array, keep_least: bool = False
 ) -> None:
-    if out.size == 0:
-        return
-    centre, width = centre_of(second), first[0].size
+    """Write a full matrix, or a condensed one if `out` is flat; or only lower what it holds."""
     job = _Matrix(
-        tile_for(turns, first.shape[1]),
-        direct_for(turns),
+        *measure.routines(first),
         first,
-        second,
-        pack_queries(first, centre, turns, threads),
-        pack(second, centre, threads),
-        squared,
-        condensed,
+        second.rings,
+        pack_queries(first, second.centre, measure.turns, measure.threads),
+        second.panels,
+        measure.squared,
+        out.ndim == 1,
+        keep_least,
         np.asarray(out).reshape(-1),
     )
-    blocks = -(-len(first) // BAND) * -(-len(second) // _BLOCK_COLUMNS)
-    _fill_block(job, blocks, len(first) * len(second) * width * turns.substeps, threads)
+    blocks = -(-len(first) // BAND) * -(-len(second.rings) // _BLOCK_COLUMNS)
+    _fill_block(job, blocks, measure.work(first, len(second.rings)), measure.threads)
 
 
 class _Matrix(NamedTuple):
@@ -127,6 +102,7 @@ class _Matrix(NamedTuple):
     panels: Array
     squared: bool
     condensed: bool
+    keep_least: bool
     out: Array
 
 
@@ -136,47 +112,50 @@ def _fill_block(job: _Matrix, block: int) -> None:
     count = len(job.second)
     number, stretch = divmod(block, -(-count // _BLOCK_COLUMNS))
     top, left = number * BAND, stretch * _BLOCK_COLUMNS
-    band = new_band(job.queries, top, len(job.first))
+    band = new_band(job.queries, top)
+    rows = min(BAND, len(job.first) - top)
     unrolled = np.empty(unrolled_shape(job.direct, job.first.shape[1]))
     for column in range(left, min(left + _BLOCK_COLUMNS, count), LEAF):
-        if not job.condensed or column + LEAF > top:
-            _estimate_leaf(job, band, leaf_at(job.panels, column), top, column)
-            _repair_leaf(job, band, top, column, unrolled)
+        if job.condensed and column + LEAF <= top:
+            continue
+        # The tile writes whole vectors, so at the matrix's edges it writes to the band's buffer.
+        inside = rows % ROWS_AT_ONCE == 0 and column + LEAF <= count and not job.keep_least
+        inside &= not job.condensed or column >= top + rows
+        for i in range(BAND):
+            band.starts[i] = _row_start(job, top + i) + column if inside else i * LEAF
+        target = address(job.out, 0) if inside else address(band.estimates, 0)
+        slack = job.tile.error / _TOLERANCE
+        estimate(job.tile, band, rows, leaf_at(job.panels, column), slack, not job.squared, target)
+        _repair(job, band, top, rows, column, unrolled, target)
+        if not inside:
+            _copy_out(job, band, top, rows, column)
 
 
 @step
-def _estimate_leaf(job: _Matrix, band: Band, leaf: Array, top: int, column: int) -> None:
-    stop = min(column + LEAF, len(job.second))
-    # The tile writes whole vectors, so at the matrix's edges it writes to the band's own buffer.
-    inside = band.rows % ROWS_AT_ONCE == 0 and stop == column + LEAF
-    inside &= not job.condensed or column >= top + band.rows
-    for i in range(BAND):
-        band.starts[i] = _row_start(job, top + i) + column if inside else i * LEAF
-    out = address(job.out, 0) if inside else address(band.estimates, 0)
-    slack = job.tile.error / _TOLERANCE
-    estimate(job.tile, band, leaf, slack, not job.squared, out)
-    if not inside:
-        for i in range(band.rows):
-            first = max(column, top + i + 1) if job.condensed else column
-            source = band.estimates[i, first - column : stop - column]
-            target = job.out[_row_start(job, top + i) + first :]
-            for j in range(len(source)):
-                target[j] = source[j]
-
-
-@step
-def _repair_leaf(job: _Matrix, band: Band, top: int, column: int, unrolled: Array) -> None:
+def _repair(
+    job: _Matrix, band: Band, top: int, rows: int, column: int, unrolled: Array, target: int
+) -> None:
     """Recompute the pairs so close that the tile's rounding would show."""
-    place, ready = next_flag(band, -1), -1
+    place, ready = next_flag(band, rows, -1), -1
     while place >= 0:
-        row, item = top + place // LEAF, column + place % LEAF
-        if item < len(job.second) and (item > row or not job.condensed):
-            if row != ready:
-                unroll(job.direct, job.first[row], unrolled)
-                ready = row
-            distance = best_turn(job.direct, unrolled, job.second[item])[0]
-            job.out[_row_start(job, row) + item] = reported(distance, job.squared)
-        place = next_flag(band, place)
+        i, j = divmod(place, LEAF)
+        if column + j < len(job.second) and (column + j > top + i or not job.condensed):
+            if i != ready:
+                unroll(job.direct, job.first[top + i], unrolled)
+                ready = i
+            distance = best_turn(job.direct, unrolled, job.second[column + j])[0]
+            pointer(target, np.float32)[band.starts[i] + j] = reported(distance, job.squared)
+        place = next_flag(band, rows, place)
+
+
+@step
+def _copy_out(job: _Matrix, band: Band, top: int, rows: int, column: int) -> None:
+    for i in range(rows):
+        first = max(column, top + i + 1) if job.condensed else column
+        source = band.estimates[i, first - column : len(job.second) - column]
+        target = job.out[_row_start(job, top + i) + first :]
+        for j in range(len(source)):
+            target[j] = min(source[j], target[j]) if job.keep_least else source[j]
 
 
 @step

@@ -1,15 +1,25 @@
 """Exact nearest neighbours by a full scan, without the matrix."""
 
-from typing import NamedTuple
+import functools
+from typing import NamedTuple, Unpack
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from omsfast.errors import InputError, whole_number
-from omsfast.matching.direct import Direct, best_turn, direct_for, reported, unroll, unrolled_shape
-from omsfast.matching.heap import EMPTY, ROW_BITS, hit_key, offer, sorted_hits, worst_distance
+from omsfast.matching.comparison import Measure, Options, compare
+from omsfast.matching.direct import Direct, best_turn, reported, unroll, unrolled_shape
+from omsfast.matching.heap import (
+    EMPTY,
+    ROW_BITS,
+    hit_key,
+    merge_keys,
+    offer,
+    sorted_keys,
+    split_keys,
+    worst_distance,
+)
 from omsfast.matching.packing import LEAF, centre_of, pack, pack_queries, scale_of
-from omsfast.matching.rings import as_ring_pair
 from omsfast.matching.tile import (
     BAND,
     RELATIVE_ERROR,
@@ -18,30 +28,18 @@ from omsfast.matching.tile import (
     leaf_at,
     new_band,
     next_flag,
-    tile_for,
 )
-from omsfast.matching.turns import Turns
 from omsfast.runtime.jit import step
 from omsfast.runtime.memory import Array, require_memory
 from omsfast.runtime.native import address
-from omsfast.runtime.parallel import BlockKernel, thread_count
+from omsfast.runtime.parallel import BlockKernel
 
 # The collection is packed this many values at a time: 6 MB, which stays in the last cache.
 _CHUNK_VALUES = 32768 * 48
 
 
 def knn(
-    queries: ArrayLike | None,
-    X: ArrayLike,
-    k: int,
-    *,
-    substeps: int = 1,
-    mirror: bool = False,
-    max_angle: float | None = None,
-    period: float = 180,
-    orientations: int | None = None,
-    squared: bool = False,
-    n_jobs: int | None = None,
+    queries: ArrayLike | None, X: ArrayLike, k: int, **options: Unpack[Options]
 ) -> tuple[Array, Array]:
     """The `k` items of `X` nearest to each query, exactly. Options as in `cdist`.
 
@@ -53,16 +51,15 @@ def knn(
     """
     own = queries is None
     names = "X" if own else "queries", "X"
-    first, second = as_ring_pair(X if queries is None else queries, X, names, orientations)
-    turns = Turns(first.shape[2], substeps, mirror, max_angle, period)
-    k = min(whole_number("k", k, 1), max(0, len(second) - own))
-    return nearest(first, second, k, turns, thread_count(n_jobs), bool(squared), own)
+    comparison = compare(X if queries is None else queries, X, names, **options)
+    k = min(whole_number("k", k, 1), max(0, len(comparison.second) - own))
+    found = (nearest(s.first, s.second, k, comparison.measure, own) for s in comparison.slides)
+    return split_keys(functools.reduce(merge_keys, found))
 
 
-def nearest(
-    first: Array, second: Array, k: int, turns: Turns, threads: int, squared: bool, own: bool
-) -> tuple[Array, Array]:
-    """`knn` on checked rings, with `k` no more than there is to find."""
+def nearest(first: Array, second: Array, k: int, measure: Measure, own: bool = False) -> Array:
+    """The sorted keys of `knn` on checked rings, with `k` no more than there is to find."""
+    threads = measure.threads
     if len(second) > 1 << ROW_BITS:
         raise InputError(f"a search takes at most {1 << ROW_BITS:,} items, not {len(second):,}")
     bands = -(-len(first) // BAND)
@@ -72,15 +69,15 @@ def nearest(
     heaps = np.full((len(first), parts, k), EMPTY)
     if heaps.size:
         centre, width = centre_of(second), first[0].size
-        common = tile_for(turns, first.shape[1]), direct_for(turns), squared, own, heaps
-        queries = first, pack_queries(first, centre, turns, threads)
+        common = *measure.routines(first), measure.squared, own, heaps
+        queries = first, pack_queries(first, centre, measure.turns, threads)
         length = -(-_CHUNK_VALUES // (width * LEAF)) * LEAF
         for start in range(0, len(second), length):
             chunk = second[start : start + length]
             job = _Scan(*common, *queries, chunk, pack(chunk, centre, threads), start)
-            work = len(first) * len(chunk) * width * turns.substeps
+            work = measure.work(first, len(chunk))
             _scan_block(job, bands * parts, work, threads)
-    return sorted_hits(heaps)
+    return sorted_keys(heaps)
 
 
 class _Scan(NamedTuple):
@@ -102,22 +99,23 @@ def _scan_block(job: _Scan, block: int) -> None:
     parts, leaves = job.heaps.shape[1], -(-len(job.chunk) // LEAF)
     number, part = divmod(block, parts)
     top = number * BAND
-    band = new_band(job.queries, top, len(job.first))
-    unrolled = np.empty((band.rows, *unrolled_shape(job.direct, job.first.shape[1])))
-    for i in range(band.rows):
+    band = new_band(job.queries, top)
+    rows = min(BAND, len(job.first) - top)
+    unrolled = np.empty((rows, *unrolled_shape(job.direct, job.first.shape[1])))
+    for i in range(rows):
         band.limits[i] = _limit(job.heaps[top + i, part], job.squared)
         unroll(job.direct, job.first[top + i], unrolled[i])
     for column in range(leaves * part // parts * LEAF, leaves * (part + 1) // parts * LEAF, LEAF):
         leaf = leaf_at(job.panels, column)
-        estimate(job.tile, band, leaf, job.tile.error, False, address(band.estimates, 0))
-        place = next_flag(band, -1)
+        estimate(job.tile, band, rows, leaf, job.tile.error, False, address(band.estimates, 0))
+        place = next_flag(band, rows, -1)
         while place >= 0:
             i, j = divmod(place, LEAF)
-            place, row = next_flag(band, place), job.offset + column + j
+            place, row = next_flag(band, rows, place), job.offset + column + j
             if column + j >= len(job.chunk) or (job.own and row == top + i):
                 continue
             # The limit may have fallen since the tile set its flags.
-            margin = job.tile.error * (scale_of(band.queries, i) + scale_of(leaf, j))
+            margin = job.tile.error * (scale_of(job.queries, top + i) + scale_of(leaf, j))
             if not band.estimates[i, j] - margin > band.limits[i]:
                 heap = job.heaps[top + i, part]
                 distance = best_turn(job.direct, unrolled[i], job.chunk[column + j])[0]

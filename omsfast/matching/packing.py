@@ -14,6 +14,7 @@ from omsfast.matching.turns import Turns
 from omsfast.runtime.jit import step
 from omsfast.runtime.lanes import fma, load, narrow, splat, store
 from omsfast.runtime.memory import Array, aligned, frozen
+from omsfast.runtime.native import empty_aligned, prefetch
 from omsfast.runtime.parallel import BlockKernel
 from omsfast.runtime.vector import LANES
 
@@ -51,19 +52,36 @@ def centre_of(collection: Array) -> Array:
     return np.sort(sample, 0)[len(sample) // 2]
 
 
+class Packed(NamedTuple):
+    rings: Array
+    centre: Array
+    panels: Array
+
+
+def pack_collection(rings: Array, threads: int) -> Packed:
+    centre = centre_of(rings)
+    return Packed(rings, centre, pack(rings, centre, threads))
+
+
 def pack_queries(rings: Array, centre: Array, turns: Turns, threads: int) -> Array:
     """A flip needs all four products of a bin, so only plain queries gain by triples."""
     return pack(rings, centre, threads, triples=not turns.mirror)
 
 
-def pack(rings: Array, centre: Array, threads: int, *, triples: bool = False) -> Array:
-    """(panels, vectors, 16). Spare lanes, up to an even count of panels, repeat the last item."""
-    count, channels, size = rings.shape
+def pack(
+    rings: Array, centre: Array, threads: int, *, triples: bool = False, order: Array | None = None
+) -> Array:
+    """(panels, vectors, 16) of the items that `order` lists; by default all.
+
+    Spare lanes, up to an even count of panels, are infinitely far from everything.
+    """
+    order = np.arange(len(rings)) if order is None else order
+    count, (_, channels, size) = len(order), rings.shape
     projections = basis(size, triples)
     shape = -(-count // (2 * LANES)) * 2, channels * len(projections) + 2, LANES
     panels = aligned(shape, np.float32)
-    job = _Packing(rings, centre, projections, panels)
-    _pack_block(job, -(-len(panels) // _BLOCK_PANELS), 50 * rings.size, threads)
+    job = _Packing(rings, frozen(order, np.intp), centre, projections, panels)
+    _pack_block(job, -(-len(panels) // _BLOCK_PANELS), 50 * count * channels * size, threads)
     return frozen(panels)
 
 
@@ -74,6 +92,7 @@ def scale_of(panels: Array, item: int) -> np.float32:
 
 class _Packing(NamedTuple):
     rings: Array
+    order: Array
     centre: Array
     basis: Array
     panels: Array
@@ -81,20 +100,22 @@ class _Packing(NamedTuple):
 
 @BlockKernel
 def _pack_block(job: _Packing, block: int) -> None:
-    ring = np.empty((job.rings.shape[2], LANES))
+    ring = empty_aligned(job.rings.shape[2], LANES, np.float64)
     for panel in range(block * _BLOCK_PANELS, min((block + 1) * _BLOCK_PANELS, len(job.panels))):
+        for item in job.order[(panel + 1) * LANES : (panel + 2) * LANES]:
+            prefetch(job.rings[item])
         _pack_panel(job, panel, ring)
 
 
 @step
 def _pack_panel(job: _Packing, panel: int, ring: Array) -> None:
-    count, channels, size = job.rings.shape
+    count, (_, channels, size) = len(job.order), job.rings.shape
     values, out, half = len(job.basis), job.panels[panel], LANES // 2
     zero = splat(np.float32(0))
     energy = levels = zero
     for channel in range(channels):
         for lane in range(LANES):
-            item = min(panel * LANES + lane, count - 1)
+            item = job.order[min(panel * LANES + lane, count - 1)]
             for at in range(size):
                 ring[at, lane] = job.rings[item, channel, at]
         centre = splat(job.centre[channel])
@@ -121,4 +142,5 @@ def _pack_panel(job: _Packing, panel: int, ring: Array) -> None:
     store(out[SCALE], 0, fma(levels, splat(np.float32(_LEVEL_WEIGHT)), energy))
     for lane in range(LANES):
         scale = out[SCALE, lane]
+        out[ENERGY, lane] = out[ENERGY, lane] if panel * LANES + lane < count else np.inf
         out[SCALE, lane] = max(scale, _LEAST_SCALE) if scale < _GREATEST_SCALE else np.inf

@@ -20,7 +20,7 @@ from omsfast.matching.tile_code import ARGUMENTS, TileCode
 from omsfast.matching.turns import Turns
 from omsfast.runtime.jit import allocating_step, compile_callback, step
 from omsfast.runtime.memory import Array
-from omsfast.runtime.native import address, call, lowest_bit
+from omsfast.runtime.native import address, call, empty_aligned, lowest_bit
 from omsfast.runtime.vector import LANES
 
 BAND = 64  # the most queries that the tile takes at once
@@ -38,7 +38,7 @@ class Band(NamedTuple):
     """Up to `BAND` queries, and the buffers in which the tile answers for them."""
 
     queries: Array  # panels
-    rows: int
+    members: Array  # the query in each row
     limits: Array  # flag the pairs whose squared distance may be this or less
     estimates: Array  # (BAND, LEAF)
     starts: Array  # the flat index at which each row is written
@@ -54,14 +54,15 @@ def tile_for(turns: Turns, channels: int) -> Tile:
 
 
 @allocating_step
-def new_band(queries: Array, top: int, count: int) -> Band:
-    """The band that starts at query `top` of `count`, with limits of 0."""
-    limits, starts = np.empty(BAND, np.float32), np.empty(BAND, np.intp)
+def new_band(queries: Array, top: int) -> Band:
+    """The band of the queries from number `top` on, with limits of 0."""
+    members, starts = np.empty(BAND, np.intp), np.empty(BAND, np.intp)
+    limits, estimates = np.empty(BAND, np.float32), empty_aligned(BAND, LEAF, np.float32)
     for i in range(BAND):
-        limits[i], starts[i] = 0, i * LEAF
-    estimates = np.empty((BAND, LEAF), np.float32)
-    flags = np.empty(BAND * LEAF // _WORD, np.int64)
-    return Band(queries[top // LANES :], min(BAND, count - top), limits, estimates, starts, flags)
+        members[i], starts[i], limits[i] = min(top + i, len(queries) * LANES - 1), i * LEAF, 0
+    return Band(
+        queries, members, limits, estimates, starts, np.empty(BAND * LEAF // _WORD, np.int64)
+    )
 
 
 @allocating_step
@@ -70,22 +71,24 @@ def leaf_at(panels: Array, item: int) -> Array:
 
 
 @step
-def estimate(tile: Tile, band: Band, leaf: Array, slack: float, root: bool, out: int) -> None:
+def estimate(
+    tile: Tile, band: Band, rows: int, leaf: Array, slack: float, root: bool, out: int
+) -> None:
     """Write squared distances, or their roots, to the address `out`, and flag the near pairs.
 
     Near means at most the row's limit plus `slack` times the pair's summed scales. Whole panels
     are written, for a multiple of `ROWS_AT_ONCE` rows.
     """
-    inputs = address(band.queries, 0), band.rows, address(leaf, 0), len(leaf)
+    inputs = address(band.queries, 0), address(band.members, 0), rows, address(leaf, 0), len(leaf)
     options = address(band.limits, 0), np.float32(slack), np.intp(root)
     call(tile.address, (*inputs, *options, out, address(band.starts, 0), address(band.flags, 0)))
 
 
 @step
-def next_flag(band: Band, after: int) -> int:
+def next_flag(band: Band, rows: int, after: int) -> int:
     """The next flagged place i * LEAF + j, or -1. Callers ignore a j past their leaf's end."""
     word, place = divmod(after + 1, _WORD)
-    words = band.rows * LEAF // _WORD
+    words = rows * LEAF // _WORD
     if word < words and band.flags[word] >> place:
         return after + 1 + lowest_bit(band.flags[word] >> place)
     for later in range(word + 1, words):
@@ -104,11 +107,9 @@ def _compile(size: int, channels: int, allowed: tuple[tuple[bool, ...], ...]) ->
 
         return types.void(arguments), emit
 
-    def tile(
-        a: Any, b: Any, c: Any, d: Any, e: Any, f: Any, g: Any, h: Any, i: Any, j: Any
-    ) -> None:
-        body((a, b, c, d, e, f, g, h, i, j))
-
+    # Numba needs each of the callback's arguments by name.
+    names, scope = ", ".join(ARGUMENTS), {"body": body, "__name__": __name__}
+    tile = eval(compile(f"lambda {names}: body(({names}))", __file__, "eval"), scope)
     turns = hashlib.sha256(repr(allowed).encode()).hexdigest()[:16]
     tile.__qualname__ = f"tile_{channels}x{size}_{turns}"
     return compile_callback(tile, *ARGUMENTS.values())

@@ -17,6 +17,7 @@ from omsfast.runtime.vector import LANES, Vector, align_stack, fence
 _floats = types.CPointer(types.float32)
 ARGUMENTS = {
     "queries": _floats,
+    "members": types.CPointer(types.intp),
     "rows": types.intp,
     "leaf": _floats,
     "panels": types.intp,
@@ -63,8 +64,7 @@ class TileCode:
         builder = self.builder
         align_stack(builder)
         with self._loop("rows", self.rows) as row, self._loop("panels", self.panels) as panel:
-            queries = self._at("queries", builder.udiv(row, _index(LANES)), self.query_stride)
-            self.query = builder.gep(queries, [builder.urem(row, _index(LANES))])
+            self.queries = [self._query(row, i) for i in range(self.rows)]
             self.leaf = self._at("leaf", panel, self.panel_stride)
             squared = self._squared_distances()
             self._write_flags(squared, row, panel)
@@ -74,6 +74,13 @@ class TileCode:
                 with plain:
                     self._write(squared, row, panel)
 
+    def _query(self, row: Any, i: int) -> Any:
+        """Where a query's first value lies."""
+        builder = self.builder
+        number = builder.load(self._skip(self._at("members", row), i))
+        panel = self._at("queries", builder.udiv(number, _index(LANES)), self.query_stride)
+        return builder.gep(panel, [builder.urem(number, _index(LANES))])
+
     def _squared_distances(self) -> Vectors:
         """|a|^2 + |b|^2 - 2 max(correlation). No turn changes bin 0, so it is simply subtracted."""
         spectra = [[Spectrum({}, {}) for _ in self.allowed] for _ in self.pairs]
@@ -82,9 +89,9 @@ class TileCode:
                 for view in views:
                     view.cosines[self.size // 2] = product
         for frequency in sorted(range(1, (self.size + 1) // 2), key=lambda k: k % 2):
-            for view, (cosines, sines) in enumerate(self._cross_spectrum(frequency)):
+            for n, (cosines, sines) in enumerate(self._cross_spectrum(frequency)):
                 for views, cosine, sine in zip(spectra, cosines, sines, strict=True):
-                    views[view].cosines[frequency], views[view].sines[frequency] = cosine, sine
+                    views[n].cosines[frequency], views[n].sines[frequency] = cosine, sine
         bests = [best_correlation(views, self.allowed) for views in spectra]
         (fixed,) = self._sums(0, 0, [_squared_gap], self._both(ENERGY))
         minus_two = Vector.constant(self.builder, -2)
@@ -115,11 +122,12 @@ class TileCode:
         totals = [[cgutils.alloca_once_value(builder, v.value) for v in start] for _ in steps]
 
         def add(channel: Any) -> None:
-            query = _advance(builder, self.query, channel, self.query_values * LANES)
+            stride = self.query_values * LANES
+            queries = [_advance(builder, query, channel, stride) for query in self.queries]
             leaf = _advance(builder, self.leaf, channel, self.size * LANES)
             for step, cells in zip(steps, totals, strict=True):
                 for pair, cell in zip(self.pairs, cells, strict=True):
-                    readers = self._readers(query, query_at, leaf, item_at, *pair)
+                    readers = self._readers(queries, query_at, leaf, item_at, *pair)
                     builder.store(step(*readers, Vector(builder, builder.load(cell))).value, cell)
 
         if self.unrolled:
@@ -134,14 +142,16 @@ class TileCode:
     def _both(self, place: int) -> Vectors:
         """The query's and the item's energies, or scales, added."""
         query_at, item_at = self.query_stride // LANES + place, self.panel_stride // LANES + place
-        readers = [self._readers(self.query, query_at, self.leaf, item_at, *p) for p in self.pairs]
+        readers = [
+            self._readers(self.queries, query_at, self.leaf, item_at, *p) for p in self.pairs
+        ]
         return [query(0) + item(0) for query, item in readers]
 
     def _readers(
-        self, query: Any, query_at: int, leaf: Any, item_at: int, i: int, j: int
+        self, queries: list[Any], query_at: int, leaf: Any, item_at: int, i: int, j: int
     ) -> tuple[Reader, Reader]:
         return (
-            lambda n: self._broadcast(query, (query_at + n) * LANES + i),
+            lambda n: self._broadcast(queries[i], (query_at + n) * LANES),
             lambda n: Vector.load(
                 self.builder, self._skip(leaf, (item_at + n) * LANES + j * self.panel_stride)
             ),

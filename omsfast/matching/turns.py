@@ -1,5 +1,6 @@
 """Which turns and flips a comparison tries."""
 
+import functools
 from dataclasses import dataclass
 from numbers import Real
 
@@ -36,14 +37,22 @@ class Turns:
         """Turns in a whole period."""
         return self.orientations * self.substeps
 
-    @property
+    @functools.cached_property
     def angles(self) -> Array:
         """(views, count): each turn in degrees, counter-clockwise."""
         # Reversing a ring flips top to bottom. Left to right is that and half a circle.
         offsets = np.array([[0], [180]] if self.mirror else [[0]])
         return (np.arange(self.count) * self.period / self.count + offsets) % self.period
 
-    @property
+    def describe(self, turns: Array) -> tuple[Array, Array]:
+        """Turns, counted over views, as (degrees, mirrored)."""
+        return self.angles.ravel()[turns], turns >= self.count
+
+    def undo(self, turns: Array) -> Array:
+        """The turns that lead back. A flip and a turn make a reflection, which undoes itself."""
+        return np.where(turns < self.count, -turns % self.count, turns)
+
+    @functools.cached_property
     def allowed(self) -> Array:
         """(views, count): which turns lie within `max_angle`, either way round."""
         limit = np.inf if self.max_angle is None else self.max_angle + 1e-9

@@ -59,6 +59,11 @@ def magnitudes(z: Vector, w: Vector) -> Vector:
 
 
 @lanewise
+def real_parts(z: Vector, w: Vector) -> Vector:
+    return z.shuffle(_EVEN, w)
+
+
+@lanewise
 def from_parts(real: Vector, imaginary: Vector) -> Vector:
     """Complex numbers from the first eight lanes of two real vectors."""
     return real.shuffle([lane // 2 + LANES * (lane % 2) for lane in range(LANES)], imaginary)

@@ -67,8 +67,9 @@ class _Cache(caching.FunctionCache):
         self._cache_file._source_stamp = _source_digest(function.__module__)
 
     def _index_key(self, signature: Any, codegen: Any) -> Any:
-        # Numba would add the closure's pickle, which differs in every process.
-        return signature, codegen.magic_tuple()
+        # Numba would add the closure's pickle, which differs in every process, and would pickle
+        # the signature's classes, which an edit may since have removed.
+        return str(signature), codegen.magic_tuple()
 
     def load_overload(self, signature: Any, context: Any) -> Any:
         # Numba would first import its whole compiler, which a cached kernel does not need.

@@ -73,12 +73,18 @@ def splat(_: Any, number: Any) -> Any:
     return _LanesType(number)(number), emit
 
 
-@intrinsic
-def lane(_: Any, lanes: Any, index: Any) -> Any:
-    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return builder.extract_element(*values)
+def _reduction(combine: Callable[[Vector, Vector], Vector]) -> Any:
+    @intrinsic
+    def reduction(_: Any, lanes: Any) -> Any:
+        def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+            return Vector(builder, values[0]).reduce(combine)
 
-    return lanes.element(lanes, types.intp), emit
+        return lanes.element(lanes), emit
+
+    return reduction
+
+
+total, least = _reduction(Vector.__add__), _reduction(Vector.minimum)
 
 
 @intrinsic
@@ -107,21 +113,21 @@ def narrow(_: Any, low: Any, high: Any) -> Any:
 
 
 @intrinsic
-def all_within(_: Any, lanes: Any, bound: Any) -> Any:
-    """Whether no lane's absolute value is above the bound's."""
+def bits_not_above(_: Any, lanes: Any, bound: Any) -> Any:
+    """An integer with a bit set for each lane that is at most the bound's, or NaN."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        bits = abs(Vector(builder, values[0])).bits_not_above(Vector(builder, values[1]))
-        return builder.icmp_signed("==", bits, bits.type(-1))
+        bits = Vector(builder, values[0]).bits_not_above(Vector(builder, values[1]))
+        return builder.zext(bits, ir.IntType(64))
 
-    return types.boolean(lanes, bound), emit
+    return types.int64(lanes, bound), emit
 
 
 def _define(function: Any, formula: Callable[..., Vector], arity: int) -> None:
     @type_callable(function)
     def _(context: Any) -> Any:
-        def result(first: Any, second: Any = None, third: Any = None) -> Any:
-            operands = [operand for operand in (first, second, third) if operand is not None]
+        def result(first: Any, second: Any = None, third: Any = None, fourth: Any = None) -> Any:
+            operands = [each for each in (first, second, third, fourth) if each is not None]
             alike = isinstance(first, _LanesType) and operands == [first] * arity
             return first(*operands) if alike else None
 
@@ -142,3 +148,8 @@ for _name in ("add", "sub", "mul", "truediv"):
     _define(getattr(operator, _name), getattr(operator, _name), 2)
 
 fma = lanewise(Vector.fma)
+if_less = lanewise(Vector.if_less)
+sqrt = lanewise(Vector.sqrt)
+maximum = lanewise(Vector.maximum)
+absolute = lanewise(Vector.__abs__)
+minimum = lanewise(Vector.minimum)

@@ -1,6 +1,9 @@
 """Arrays as kernels want them, and a check before large allocations."""
 
+import contextlib
 import math
+import threading
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -10,7 +13,7 @@ from omsfast.errors import TooLargeError
 
 Array = NDArray[Any]
 
-_CACHE_LINE = 64
+CACHE_LINE = 64
 # Asking the system costs more than any result this small could.
 _ALWAYS_FITS = 1 << 29
 
@@ -18,8 +21,8 @@ _ALWAYS_FITS = 1 << 29
 def aligned(shape: tuple[int, ...], dtype: DTypeLike) -> Array:
     """An uninitialised array that starts on a cache line."""
     size = math.prod(shape) * np.dtype(dtype).itemsize
-    buffer = np.empty(size + _CACHE_LINE, np.uint8)
-    return np.ndarray(shape, dtype, buffer, -buffer.ctypes.data % _CACHE_LINE)
+    buffer = np.empty(size + CACHE_LINE, np.uint8)
+    return np.ndarray(shape, dtype, buffer, -buffer.ctypes.data % CACHE_LINE)
 
 
 def frozen(values: Array, dtype: DTypeLike = np.float32) -> Array:
@@ -36,9 +39,42 @@ def free_memory() -> int:
     return psutil.virtual_memory().available
 
 
+def fits_easily(size: int) -> bool:
+    return size <= _ALWAYS_FITS or size <= free_memory() // 4
+
+
 def require_memory(size: int, what: str, advice: str) -> None:
     """Refuse to start on a result of `size` bytes that the machine cannot hold."""
     if size > _ALWAYS_FITS and size > (free := free_memory()):
         raise TooLargeError(
             f"{what} needs {size / 1e9:,.1f} GB, and {free / 1e9:,.1f} GB is free; {advice}"
         )
+
+
+class Budget:
+    """Makes threads take turns at jobs that would not fit in memory together."""
+
+    def __init__(self) -> None:
+        self._changed = threading.Condition()
+        self._taken = self._total = 0
+
+    @contextlib.contextmanager
+    def claim(self) -> Iterator[Callable[[int], None]]:
+        """Gives a function to call with the job's size in bytes, once that is known."""
+        mine = 0
+
+        def reserve(size: int) -> None:
+            nonlocal mine
+            if size > _ALWAYS_FITS // 4 and not mine:
+                with self._changed:
+                    self._total = self._total or free_memory() // 2
+                    self._changed.wait_for(lambda: self._taken <= max(0, self._total - size))
+                    self._taken, mine = self._taken + size, size
+
+        try:
+            yield reserve
+        finally:
+            if mine:
+                with self._changed:
+                    self._taken -= mine
+                    self._changed.notify_all()

@@ -1,11 +1,15 @@
-"""Machine operations that Numba does not offer: raw pointers, C calls, atomics and bit scans."""
+"""Machine operations that Numba does not offer: raw pointers, C calls, atomics, prefetches."""
 
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
+
+from omsfast.runtime.jit import allocating_step, step
+from omsfast.runtime.memory import CACHE_LINE, Array
 
 
 @intrinsic
@@ -71,6 +75,29 @@ def bind(typing: Any, function: Any, job: Any) -> Any:
 
 
 @intrinsic
+def borrowed(_: Any, job: Any) -> Any:
+    """A tuple whose arrays count no references, for which threads would contend.
+
+    It is valid only while the caller holds the original.
+    """
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        def strip(kind: Any, value: Any) -> Any:
+            if isinstance(kind, types.Array):
+                array = context.make_array(kind)(context, builder, value)
+                array.meminfo = cgutils.get_null_value(array.meminfo.type)
+                return array._getvalue()
+            if isinstance(kind, types.BaseTuple):
+                parts = map(strip, kind, cgutils.unpack_tuple(builder, value))
+                return context.make_tuple(builder, kind, list(parts))
+            return value
+
+        return strip(job, values[0])
+
+    return job(job), emit
+
+
+@intrinsic
 def take_ticket(_: Any, counters: Any, index: Any) -> Any:
     """Atomically add 1 to `counters[index]` behind a pointer, and return what it held."""
 
@@ -79,6 +106,33 @@ def take_ticket(_: Any, counters: Any, index: Any) -> Any:
         return builder.atomic_rmw("add", builder.gep(values[0], [values[1]]), one, "monotonic")
 
     return counters.dtype(counters, types.intp), emit
+
+
+@intrinsic
+def _prefetch_line(_: Any, address: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        word, line = ir.IntType(32), builder.inttoptr(values[0], cgutils.voidptr_t)
+        kind = ir.FunctionType(ir.VoidType(), [line.type, word, word, word])
+        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        builder.call(function, [line, word(0), word(3), word(1)])  # to read, soon, as data
+
+    return types.void(types.intp), emit
+
+
+@step
+def prefetch(array: Array) -> None:
+    """Start to load a contiguous array into the cache."""
+    start = address(array, 0)
+    for line in range(start & -CACHE_LINE, start + array.size * array.itemsize, CACHE_LINE):
+        _prefetch_line(line)
+
+
+@allocating_step
+def empty_aligned(rows: int, columns: int, dtype: Any) -> Array:
+    """In a kernel, an array that starts on a cache line. Numba's own start on half of one."""
+    buffer = np.empty(rows * columns + CACHE_LINE, dtype)
+    start = -address(buffer, 0) % CACHE_LINE // buffer.itemsize
+    return buffer[start : start + rows * columns].reshape(rows, columns)
 
 
 @intrinsic

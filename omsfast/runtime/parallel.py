@@ -17,7 +17,7 @@ from omsfast.errors import InputError
 from omsfast.runtime.forks import is_forked
 from omsfast.runtime.jit import allocating_kernel, allocating_step, compile_callback
 from omsfast.runtime.memory import Array
-from omsfast.runtime.native import address, bind, call, pointer, take_ticket
+from omsfast.runtime.native import address, bind, borrowed, call, pointer, take_ticket
 
 Job = TypeVar("Job")
 
@@ -48,11 +48,11 @@ class BlockKernel(Generic[Job]):
 
         def run(job: Job, counters: Array, stop: int, threads: int, driver: int) -> None:
             if driver:
-                callback, context = bind(serial, job)
+                callback, context = bind(serial, borrowed(job))
                 call(driver, (callback, context, address(counters, 0), stop, threads))
             else:
                 for block in range(counters[_NEXT], stop):
-                    serial(job, block)
+                    serial(borrowed(job), block)
 
         run.__module__, run.__qualname__ = function.__module__, function.__qualname__
         self._run = allocating_kernel(run)

@@ -3,7 +3,7 @@
 A vector is 64 bytes wide. LLVM splits it to fit the processor at hand.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -77,13 +77,23 @@ class Vector:
         """self * factor + addend"""
         return self._call("fmuladd", factor, addend)
 
+    def if_less(self, other: Self, then: Self, otherwise: Self) -> Self:
+        """Lane by lane, `then` where this is less than `other`. NaN is not less."""
+        less = self.builder.fcmp_ordered("<", self.value, other.value)
+        return self._like(self.builder.select(less, then.value, otherwise.value))
+
     def minimum(self, other: Self) -> Self:
-        smaller = self.builder.fcmp_ordered("<", self.value, other.value)
-        return self._like(self.builder.select(smaller, self.value, other.value))
+        return self.if_less(other, self, other)
 
     def maximum(self, other: Self) -> Self:
-        greater = self.builder.fcmp_ordered(">", self.value, other.value)
-        return self._like(self.builder.select(greater, self.value, other.value))
+        return other.if_less(self, self, other)
+
+    def reduce(self, combine: Callable[[Self, Self], Self]) -> Any:
+        """One number from all the lanes."""
+        vector, width = self, self.value.type.count
+        while width := width // 2:
+            vector = combine(vector.shuffle(range(width)), vector.shuffle(range(width, 2 * width)))
+        return self.builder.extract_element(vector.value, _INT32(0))
 
     def bits_not_above(self, other: Self) -> Any:
         """An integer with one bit set for each lane that is at most the other's, or NaN."""

@@ -1,0 +1,3 @@
+from omsfast.cli import main
+
+main(prog_name="omsfast")

@@ -1,0 +1,65 @@
+"""The command line: parse, call the library, show.
+
+Commands import the library when they run, so that `--help` does not wait for it.
+"""
+
+import io
+import logging
+import os
+import sys
+from typing import Any
+
+import click
+
+from omsfast import __version__
+from omsfast.cli import demo, indexing, maintaining, searching
+from omsfast.cli.terminal import say
+from omsfast.errors import OmsfastError
+
+_INTERRUPTED = 130
+
+
+class _Commands(click.Group):
+    def invoke(self, ctx: click.Context) -> Any:
+        """A user's mistake, or the machine's, ends in one line rather than a traceback."""
+        try:
+            return super().invoke(ctx)
+        except BrokenPipeError:
+            raise
+        except (OmsfastError, MemoryError) as error:
+            raise click.ClickException(str(error) or "out of memory") from None
+        except OSError as error:
+            place = f"{error.filename}: " if error.filename else ""
+            raise click.ClickException(f"{place}{error.strerror or error}") from None
+        except KeyboardInterrupt:
+            say("Interrupted.")
+            sys.stdout.flush()
+            os._exit(_INTERRUPTED)  # a normal exit would wait for threads that decode or compile
+
+
+class _CompileNotice(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        self.setLevel(logging.CRITICAL)  # once is enough
+        say("Compiling kernels for this machine. Later runs load them from a cache.")
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(__version__, prog_name="omsfast")
+def main() -> None:
+    """Find and group textures however they are turned.
+
+    Exit status: 0 on success, 1 on failure, 2 on wrong usage, 3 if named files were skipped.
+    """
+    compiler = logging.getLogger("omsfast.runtime.jit")
+    compiler.setLevel(logging.INFO)
+    compiler.handlers = [_CompileNotice()]
+    for decoder in "imagecodecs", "tifffile":  # their remarks name no file; faults become errors
+        logging.getLogger(decoder).setLevel(logging.CRITICAL)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="surrogateescape")
+
+
+for _module in demo, indexing, maintaining, searching:
+    for _command in vars(_module).values():
+        if isinstance(_command, click.Command):
+            main.add_command(_command)

@@ -1,0 +1,78 @@
+"""Arguments and options that several commands share."""
+
+import contextlib
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any, TypeVar
+
+import click
+
+from omsfast.errors import InputError
+from omsfast.runtime.files import MARK
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+POSITIVE = click.IntRange(1)
+OUTPUT = click.Path(dir_okay=False, path_type=Path)
+INPUT = click.Path(exists=True, dir_okay=False, path_type=Path)
+
+
+def together(*decorators: Callable[[Any], Any]) -> Callable[[Function], Function]:
+    def decorate(function: Function) -> Function:
+        for decorator in reversed(decorators):
+            function = decorator(function)
+        return function
+
+    return decorate
+
+
+index_argument = click.argument("index_path", metavar="INDEX", type=click.Path(path_type=Path))
+as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+jobs = click.option("-j", "--jobs", "n_jobs", type=POSITIVE, help="Threads to use.  [default: all]")
+overwrite = click.option("--overwrite", is_flag=True, help="Replace an output file that exists.")
+substeps = click.option(
+    "--substeps",
+    type=click.IntRange(1, 16),
+    help="Angles to try per orientation step.  [default: the index's]",
+)
+mirror = click.option("--mirror", is_flag=True, help="Also try flipping left to right.")
+turns = together(
+    substeps,
+    mirror,
+    click.option(
+        "--max-angle", type=click.FloatRange(0), help="Allow only turns within these degrees."
+    ),
+)
+scale_shifts = click.option(
+    "--scale-shifts", type=click.IntRange(0), help="Also match zooms of up to this many scales."
+)
+
+
+def given(options: dict[str, Any]) -> dict[str, Any]:
+    """Without the options that were left out."""
+    return {name: value for name, value in options.items() if value is not None}
+
+
+@contextlib.contextmanager
+def as_usage() -> Iterator[None]:
+    """Report a bad setting as wrong usage."""
+    try:
+        yield
+    except InputError as error:
+        raise click.UsageError(str(error)) from None
+
+
+def check_output(path: Path | None, overwrite: bool, *suffixes: str) -> None:
+    """Before the work starts: the file can be made, and nothing of the user's will be lost."""
+    if path is None:
+        return
+    if suffixes and path.suffix.lower() not in suffixes:
+        raise click.UsageError(f"{path} must end in {' or '.join(suffixes)}")
+    if not path.parent.is_dir():
+        raise InputError(f"the folder {path.parent} does not exist")
+    if path.exists() and not path.is_file():
+        raise InputError(f"{path} is not a regular file")
+    if path.exists() and not overwrite:
+        with path.open("rb") as file:
+            if MARK.encode() not in file.read(256):
+                raise InputError(f"{path} exists; choose another name, or pass --overwrite")

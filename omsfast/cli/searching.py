@@ -1,0 +1,81 @@
+"""`omsfast search`"""
+
+import json
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+import omsfast
+from omsfast.cli import options
+from omsfast.cli.queries import describe_queries, query_options
+from omsfast.cli.terminal import finish, print_table, printable
+
+if TYPE_CHECKING:
+    from omsfast.index.searching import Hit
+
+
+@click.command()
+@options.index_argument
+@query_options
+@click.option(
+    "-k", default=10, type=options.POSITIVE, show_default=True, help="Hits for each query."
+)
+@options.turns
+@options.scale_shifts
+@click.option("--json", "as_json", is_flag=True, help="Print JSON Lines, one for each hit.")
+@click.option("--html", type=options.OUTPUT, help="Also write a page that shows the hits.")
+@options.overwrite
+@options.jobs
+def search(
+    index_path: Path,
+    images: tuple[str, ...],
+    box: Any,
+    mask: Path | None,
+    page: int | None,
+    k: int,
+    as_json: bool,
+    html: Path | None,
+    overwrite: bool,
+    **how: Any,
+) -> None:
+    """Find the indexed textures nearest to each image, however they are turned."""
+    options.check_output(html, overwrite)
+    index = omsfast.Index.open(index_path)
+    queries = describe_queries(index, images, mask, page, box, how["n_jobs"])
+    answers = (
+        index.search_features(queries.features, k, **options.given(how)) if queries.names else []
+    )
+    for query, hits in zip(queries.names, answers, strict=True):
+        if as_json:
+            for rank, hit in enumerate(hits, 1):
+                click.echo(json.dumps({"query": query, "rank": rank, **asdict(hit)}))
+        else:
+            _print_hits(query, hits, index.settings.recipe.tile is not None, how)
+    if html and answers:
+        from omsfast.web.gallery import Card, hit_card, write_gallery
+
+        sections = [
+            (query, [Card(query, page or 0, box, "query"), *map(hit_card, hits)])
+            for query, hits in zip(queries.names, answers, strict=True)
+        ]
+        write_gallery(html, "Search results", sections, index.settings.recipe)
+    finish(queries.skipped, bool(answers))
+
+
+def _print_hits(query: str, hits: list["Hit"], tiled: bool, how: dict[str, Any]) -> None:
+    columns = {
+        "rank": range(1, len(hits) + 1),
+        "distance": [f"{hit.distance:.4f}" for hit in hits],
+        "angle": [f"{hit.angle:.1f}" for hit in hits],
+        "mirrored": ["yes" if hit.mirrored else "no" for hit in hits] if how["mirror"] else None,
+        "zoom": [f"{hit.zoom:.2f}" for hit in hits] if how["scale_shifts"] else None,
+        "id": [hit.id for hit in hits],
+        "page": [hit.page for hit in hits] if any(hit.page for hit in hits) else None,
+        "box": [",".join(map(str, hit.box or "-")) for hit in hits] if tiled else None,
+        "path": [hit.path for hit in hits],
+    }
+    shown = options.given(columns)
+    click.echo(printable(query))
+    print_table(list(shown), zip(*shown.values(), strict=True))

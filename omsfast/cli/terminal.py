@@ -1,0 +1,52 @@
+"""Results go to standard output; progress and warnings to standard error."""
+
+import sys
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from omsfast.errors import ImageError
+
+if TYPE_CHECKING:
+    from tqdm import tqdm
+
+_SKIPPED = 3
+
+
+def say(message: str) -> None:
+    click.echo(message, err=True)
+
+
+def printable(text: object) -> str:
+    """A file's name can hold anything, but must not steer the terminal."""
+    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in str(text))
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    lines = [list(header), *([printable(cell) for cell in row] for row in rows)]
+    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+    for line in lines:
+        click.echo("  ".join(map(str.ljust, line, widths)).rstrip())
+
+
+def progress_bar(total: int, unit: str) -> "tqdm[Any]":
+    """Shows the rate and the time left: live on a terminal, and every 30 seconds in a log."""
+    from tqdm import tqdm
+
+    seconds = 0.2 if sys.stderr.isatty() else 30
+    return tqdm(
+        total=total, unit=f" {unit}", delay=1, mininterval=seconds, maxinterval=300, smoothing=0.05
+    )
+
+
+def finish(skipped: Sequence[ImageError], anything_done: bool) -> None:
+    """Name what was skipped, and exit with the status that says so."""
+    for error in skipped:
+        say(f"Skipped {printable(error)}")
+    if skipped:
+        sys.exit(_SKIPPED if anything_done else 1)

@@ -1,0 +1,70 @@
+"""One run of K-means from given centres."""
+
+import hashlib
+from dataclasses import dataclass
+
+import numpy as np
+
+from omsfast.clustering.members import Members
+from omsfast.matching.turns import Turns
+from omsfast.runtime.memory import Array, frozen
+
+
+@dataclass(frozen=True)
+class Run:
+    centres: Array
+    labels: Array
+    turns: Array
+    inertia: float
+    iterations: int
+    converged: bool
+
+
+def iterate(
+    members: Members, centres: Array, aligned: bool, max_iter: int, tolerance: float
+) -> Run:
+    """`tolerance` is the summed squared move of the centres at which to stop."""
+    members.restart(centres)
+    seen: dict[bytes, int] = {}
+    iteration, stop, converged = 0, max_iter, False
+    while iteration < stop and not converged:
+        previous, centres = centres, _next_centres(members, centres, aligned)
+        changed, iteration = members.follow(centres), iteration + 1
+        move = (np.subtract(centres, previous, dtype=float) ** 2).sum()
+        settled = changed == 0 or move <= tolerance
+        converged = bool(move == 0 or (settled and members.counts.all()))
+        if not aligned and stop == max_iter:
+            # The paper's update can cycle. Go only as far round as the epoch limit would.
+            period = iteration - seen.setdefault(hashlib.sha256(centres.data).digest(), iteration)
+            stop = iteration + (max_iter - iteration) % period if period else stop
+    labels, turns = members.places()
+    inertia = float(members.squared_distances().sum(dtype=float))
+    return Run(centres, labels, members.measure.turns.undo(turns), inertia, iteration, converged)
+
+
+def _next_centres(members: Members, centres: Array, aligned: bool) -> Array:
+    sums = _turned_back(members.sums, members.measure.turns) if aligned else members.sums.sum(1)
+    empty = members.counts == 0
+    means = np.where(
+        empty[:, None, None], centres, sums / np.maximum(members.counts, 1)[:, None, None]
+    )
+    if empty.any():
+        # Each takes one of the worst-served items, unless those differ only by rounding.
+        squared = members.squared_distances()
+        farthest = np.argsort(-squared, kind="stable")[: empty.sum()]
+        rounding = 1e-12 * (members.rings[farthest].astype(float) ** 2).sum((1, 2))
+        farthest = farthest[squared[farthest] > rounding]
+        means[np.flatnonzero(empty)[: len(farthest)]] = members.rings[farthest]
+    return frozen(means)
+
+
+def _turned_back(sums: Array, turns: Turns) -> Array:
+    """Undo each turn and flip, and add up. The Nyquist bin keeps its real part."""
+    clusters, _, channels, size = sums.shape
+    circle = 2 * np.pi * np.arange(turns.count) / turns.count
+    delays = np.fft.irfft(np.exp(1j * np.outer(circle, np.arange(size // 2 + 1))), size)
+    steps = np.arange(size)
+    matrices = np.concatenate(
+        [delays[:, sign * steps - steps[:, None]] for sign in (1, -1)[: 1 + turns.mirror]]
+    )
+    return sums.swapaxes(1, 2).reshape(clusters, channels, -1) @ matrices.reshape(-1, size)

@@ -1,0 +1,1 @@
+"""Scores, test sets, and the first paper's experiments."""

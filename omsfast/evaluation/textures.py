@@ -1,0 +1,48 @@
+"""Seeded textures for when there is no data set: filtered noise, bent into patterns."""
+
+import numpy as np
+
+from omsfast.runtime.memory import Array
+
+
+def draw_textures(count: int, side: int, seed: int = 0) -> dict[str, Array]:
+    """uint8 images by name. All have one mean and contrast, and most have a grain."""
+    return {
+        f"texture{number:02}": _texture(np.random.default_rng([seed, number]), number, side)
+        for number in range(count)
+    }
+
+
+def _texture(generator: np.random.Generator, number: int, side: int) -> Array:
+    def grain(angle: float, spread: float) -> Array:
+        return _band_noise(generator, side, generator.uniform(0.04, 0.2), angle, spread)
+
+    angle = generator.uniform(0, np.pi)
+    match number % 5:
+        case 0:  # wood
+            pattern = np.tanh(grain(angle, 0.1)) + 0.5 * grain(angle, 0.3)
+        case 1:  # cloth
+            pattern = np.maximum(grain(angle, 0.05), grain(angle + np.pi / 2, 0.05))
+        case 2:  # cracks
+            pattern = np.sqrt(
+                np.abs(_band_noise(generator, side, generator.uniform(0.03, 0.06), angle, 0.4))
+            )
+        case 3:  # mesh
+            pattern = grain(angle, 0.08) * grain(angle + generator.uniform(0.6, 1.2), 0.08)
+        case _:  # flecks
+            pattern = np.maximum(grain(angle, 0.5), 0.3)
+    pattern = (pattern - pattern.mean()) / pattern.std()
+    return (
+        (128 + 42 * pattern + generator.normal(0, 6, pattern.shape)).clip(0, 255).astype(np.uint8)
+    )
+
+
+def _band_noise(
+    generator: np.random.Generator, side: int, frequency: float, angle: float, spread: float
+) -> Array:
+    """Noise of deviation 1 around a frequency, and within `spread` radians of a direction."""
+    bins = np.fft.rfftfreq(side) + 1j * np.fft.fftfreq(side)[:, None]
+    octaves = np.log2(np.abs(bins) / frequency + 1e-9)
+    gain = np.exp(-4 * octaves**2 - 0.5 * (np.sin(np.angle(bins) - angle) / spread) ** 2)
+    noise = np.fft.irfft2(np.fft.rfft2(generator.normal(size=(side, side))) * gain, (side, side))
+    return noise / noise.std()

@@ -1,0 +1,296 @@
+"""The public face of an index."""
+
+import operator
+import os
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import AbstractContextManager
+from dataclasses import replace
+from numbers import Integral
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self, TypeVar, Unpack
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from omsfast.errors import InputError
+from omsfast.features.bank import GaborBank
+from omsfast.features.extract import Limits, one_each, requests_for
+from omsfast.features.recipe import MAX_PIXELS, Recipe
+from omsfast.images.find import absolute
+from omsfast.images.picture import Box
+from omsfast.images.sources import Sources, each_source
+from omsfast.index.manifest import read_manifest, summary
+from omsfast.index.normaliser import fit_normaliser
+from omsfast.index.rows import NOT_A_FILE, Rows, to_bytes
+from omsfast.index.searching import Hit, Item, Searcher, SearchOptions, items_of
+from omsfast.index.settings import DEFAULT, Settings
+from omsfast.index.snapshot import MissingFileError, Snapshot
+from omsfast.matching.rings import as_rings
+from omsfast.runtime.memory import Array
+
+if TYPE_CHECKING:
+    from omsfast.index.building import Report
+    from omsfast.index.writer import Writer
+
+Result = TypeVar("Result")
+Location = str | os.PathLike[str]
+
+
+class Index:
+    """A collection of described images on disk. Get one from `create` or `open`.
+
+    It holds no file open. Every call sees the last commit, whichever process made it.
+    """
+
+    def __init__(self, path: Location) -> None:
+        self.path = Path(path).resolve()
+        self._searcher = Searcher(Snapshot(self.path, read_manifest(self.path)))
+
+    @classmethod
+    def create(
+        cls,
+        path: Location,
+        bank: GaborBank | None = None,
+        *,
+        preset: str = "texture",
+        **settings: Any,
+    ) -> Self:
+        """Make an empty index in a new or empty folder.
+
+        Args:
+            bank: The filters, in place of the preset's.
+            preset: "texture" (polarity, whitening, `substeps=2`), or "paper", as published.
+            settings: `tile`, `stride`, `max_side`, `value_range`, `ignore_contrast`, `exact`,
+                `whiten`, `substeps`, or a single field of the bank.
+        """
+        from omsfast.index.writer import create
+
+        create(Path(path).resolve(), DEFAULT.changed(preset, bank, **settings))
+        return cls(path)
+
+    @classmethod
+    def open(cls, path: Location) -> Self:
+        return cls(path)
+
+    @property
+    def settings(self) -> Settings:
+        return self._searcher.settings
+
+    def __len__(self) -> int:
+        return read_manifest(self.path).count
+
+    def __repr__(self) -> str:
+        return f"Index({str(self.path)!r})"
+
+    def __reduce__(self) -> tuple[type, tuple[Path]]:
+        return type(self), (self.path,)
+
+    def add(
+        self,
+        sources: Location | Iterable[Location],
+        *,
+        labels: Mapping[Any, str] | None = None,
+        masks: Location | None = None,
+        prune: bool = False,
+        max_pixels: int = MAX_PIXELS,
+        n_jobs: int | None = None,
+        progress: Callable[["Report"], None] = lambda _: None,
+    ) -> "Report":
+        """Index the new and changed images among files, folders and glob patterns.
+
+        A file that cannot be used is skipped, and named in the report.
+
+        Args:
+            labels: Each file's label by path. By default, the name of its folder.
+            masks: A folder that mirrors the sources, with a mask image for each file.
+            prune: Also remove the files that were deleted from these sources.
+            progress: Called with the report so far, after each file.
+        """
+        from omsfast.index.building import Job, update
+
+        given = list(each_source(sources))
+        if not all(isinstance(source, str | bytes | os.PathLike) for source in given):
+            raise InputError(
+                "add takes paths; "
+                "for images in memory, use add_features(index.extract(images), names)"
+            )
+        by_path = (
+            None
+            if labels is None
+            else {absolute(path): str(label) for path, label in labels.items()}
+        )
+        limits = Limits.checked(n_jobs, max_pixels, strict=True)
+        job = Job(
+            list(map(os.fsdecode, given)),
+            by_path,
+            None if masks is None else os.fspath(masks),
+            prune,
+            limits,
+            progress,
+        )
+        with self._writing() as writer:
+            return update(writer, job)
+
+    def add_features(
+        self, features: ArrayLike, names: Sequence[str], labels: Sequence[Any] | None = None
+    ) -> Array:
+        """Add raw features of the index's bank, computed elsewhere. Returns their ids.
+
+        A name that is already there gets the new features, under a new id.
+        """
+        values = self._checked(features)
+        texts = [
+            [to_bytes(str(text)) for text in column]
+            for column in (names, [""] * len(values) if labels is None else labels)
+        ]
+        if any(len(column) != len(values) for column in texts) or isinstance(names, str):
+            raise InputError(f"{len(values)} descriptors need a list of as many names, and labels")
+        if len(set(texts[0])) < len(values) or not all(texts[0]):
+            raise InputError("names must not be empty, and must differ from each other")
+        rows = Rows.of(
+            values.shape[1:],
+            path=texts[0],
+            label=texts[1],
+            gabor=values,
+            size=np.full(len(values), NOT_A_FILE),
+        )
+        with self._writing() as writer:
+            old = [part.id[np.isin(part.path, rows.path)] for part in writer.snapshot.scan()]
+            ids = writer.append(rows, np.concatenate([rows.id[:0], *old]))
+            writer.settle()
+        return ids
+
+    def remove(self, targets: int | Location | Iterable[int | Location]) -> int:
+        """Remove rows by id, or all those of a file, folder or name. Returns how many.
+
+        If any target matches nothing, nothing is removed. Image files are never touched.
+        """
+        from omsfast.index.known import ids_of
+
+        with self._writing() as writer:
+            ids = ids_of(
+                writer.snapshot,
+                list(targets)
+                if isinstance(targets, Iterable) and not isinstance(targets, str)
+                else [targets],
+            )
+            writer.append(writer.snapshot.no_rows(), ids)
+            writer.compact()
+        return len(ids)
+
+    def compact(self) -> None:
+        """Merge small segments, and free the space of removed rows."""
+        with self._writing() as writer:
+            writer.compact(thorough=True)
+
+    def refit(self, use_labels: bool = False) -> None:
+        """Fit the whitener on the present rows, and fix it. This changes every distance."""
+        if not self.settings.whiten:
+            raise InputError("this index does not whiten its features, so there is nothing to fit")
+        with self._writing() as writer:
+            writer.commit(normaliser=fit_normaliser(writer.snapshot, use_labels))
+
+    def extract(
+        self,
+        images: Sources,
+        masks: Any = None,
+        *,
+        box: Sequence[int] | None = None,
+        page: int | None = None,
+        n_jobs: int | None = None,
+    ) -> Array:
+        """Raw features with the index's settings: one descriptor for each image, or for its box."""
+        if box is not None and not (len(box) == 4 and all(isinstance(n, Integral) for n in box)):
+            raise InputError(f"box must be four whole numbers (x, y, width, height), not {box!r}")
+        sources = each_source(images)
+        requests = (
+            r._replace(page=page, box=None if box is None else Box(*box))
+            for r in requests_for(sources, masks)
+        )
+        limits = Limits.checked(n_jobs, strict=True)
+        return one_each(requests, operator.length_hint(sources), self.query_recipe, limits)
+
+    @property
+    def query_recipe(self) -> Recipe:
+        """A query is described whole, even where the index holds tiles."""
+        return replace(self.settings.recipe, tile=None, stride=None)
+
+    def search(
+        self,
+        images: Sources,
+        k: int = 10,
+        *,
+        masks: Any = None,
+        box: Sequence[int] | None = None,
+        page: int | None = None,
+        **options: Unpack[SearchOptions],
+    ) -> list[list[Hit]]:
+        """For each image, the `k` nearest rows by (distance, id); fewer if there are fewer.
+
+        `box` is (x, y, width, height) of the query. The options are `substeps`, `mirror`,
+        `max_angle`, `scale_shifts` and `n_jobs`, as in `omsfast.cdist`.
+        """
+        features = self.extract(images, masks, box=box, page=page, n_jobs=options.get("n_jobs"))
+        return self.search_features(features, k, **options)
+
+    def search_features(
+        self, features: ArrayLike, k: int = 10, **options: Unpack[SearchOptions]
+    ) -> list[list[Hit]]:
+        """`search` for raw features, as `extract` gives them."""
+        values = self._checked(features)
+        return self.read(lambda searcher: searcher.search(values, k, options))
+
+    def table(self, normalised: bool = True) -> tuple[list[Item], Array]:
+        """Every row and its features, as distances see them or raw, in order of id."""
+        return self.read(
+            lambda s: (
+                items_of(s.rows),
+                (s.normalised(None) if normalised else s.rows.gabor).copy(),
+            )
+        )
+
+    def info(self) -> dict[str, Any]:
+        """Counts and settings, from the manifest alone."""
+        return summary(self.path)
+
+    def export(self, path: Location, *, normalised: bool = False, overwrite: bool = False) -> int:
+        """Write every row to a .h5, .npz, .npy or .csv file. Returns how many."""
+        from omsfast.index.export import export
+
+        return self.read(lambda searcher: export(searcher, Path(path), normalised, overwrite))
+
+    def verify(self) -> None:
+        """Read every byte, and raise a `StorageError` that names each damaged or missing file."""
+        self.read(lambda searcher: searcher.snapshot.verify())
+
+    def read(self, reader: Callable[[Searcher], Result]) -> Result:
+        """Run `reader` on the last commit, again if a writer replaces a file from under it."""
+        while True:
+            searcher, manifest = self._searcher, read_manifest(self.path)
+            if manifest != searcher.snapshot.manifest:
+                searcher = self._searcher = Searcher(Snapshot(self.path, manifest))
+            try:
+                return reader(searcher)
+            except MissingFileError:
+                if read_manifest(self.path) == manifest:
+                    raise
+
+    def _writing(self) -> AbstractContextManager["Writer"]:
+        from omsfast.index.writer import writing
+
+        return writing(self.path)
+
+    def _checked(self, features: ArrayLike) -> Array:
+        shape = self.settings.recipe.bank.shape
+        rings = as_rings(features, "features", shape[-1])
+        if np.shape(features)[1:] not in (shape, (np.prod(shape),)):
+            raise InputError(
+                f"this index takes features of shape (items, {str(shape)[1:-1]}), not "
+                f"{np.shape(features)}; "
+                f"make them with {self.settings.recipe.bank}"
+            )
+        if rings.min(initial=0) < 0:
+            raise InputError(
+                "an index takes raw Gabor features, and these are negative, as whitened ones are"
+            )
+        return rings.reshape(len(rings), *shape)

@@ -1,0 +1,43 @@
+"""Rows to the bytes of an HDF5 file, and back. The only module that uses h5py.
+
+Files are built in memory, because HDF5 itself does not survive a full disk.
+"""
+
+import io
+from dataclasses import fields
+
+import h5py
+import numpy as np
+
+from omsfast.index.rows import Rows
+from omsfast.runtime.memory import Array
+
+_DESCRIPTOR = "descriptors/gabor"
+_CHUNK_ROWS = 1024
+
+
+def encode(rows: Rows) -> bytes:
+    columns = {name: column for name, column in vars(rows).items() if name != "gabor"}
+    columns[f"{_DESCRIPTOR}/values"] = rows.gabor
+    columns[f"{_DESCRIPTOR}/present"] = np.ones(len(rows), np.uint8)
+    return to_hdf5(columns)
+
+
+def to_hdf5(columns: dict[str, Array], **attributes: str) -> bytes:
+    buffer = io.BytesIO()
+    with h5py.File(buffer, "w") as file:
+        file.attrs.update(attributes)
+        for name, column in columns.items():
+            chunked = {
+                "chunks": (min(len(column), _CHUNK_ROWS), *column.shape[1:]),
+                "fletcher32": True,
+                "compression": "gzip" if column.dtype.kind == "S" else None,  # mostly padding
+            }
+            file.create_dataset(name, data=column, **(chunked if len(column) else {}))
+    return buffer.getvalue()
+
+
+def decode(data: bytes) -> Rows:
+    with h5py.File(io.BytesIO(data)) as file:
+        columns = {f.name: file[f.name][...] for f in fields(Rows) if f.name != "gabor"}
+        return Rows(**columns, gabor=file[f"{_DESCRIPTOR}/values"][...])

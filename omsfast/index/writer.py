@@ -1,0 +1,154 @@
+"""Change an index. Every change is a commit: new files first, then the manifest, in one step."""
+
+import contextlib
+import secrets
+import zlib
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import filelock
+import numpy as np
+
+from omsfast.errors import StorageError
+from omsfast.index import segment
+from omsfast.index.manifest import NAME, Manifest, SegmentEntry, read_manifest, write_manifest
+from omsfast.index.normaliser import SETTLES_AT, fit_normaliser
+from omsfast.index.rows import Rows
+from omsfast.index.settings import Settings
+from omsfast.index.snapshot import MERGE_AT, Snapshot
+from omsfast.runtime.files import PARTIAL, write_whole
+from omsfast.runtime.memory import Array
+
+SEGMENT_ROWS = 16384  # about 6 MB, which bounds the memory and the time of any one step
+
+_LOCK = "omsfast.lock"
+
+
+def create(folder: Path, settings: Settings) -> None:
+    if (folder / NAME).exists():
+        raise StorageError(f"{folder} already holds an index")
+    # What an interrupted creation leaves behind is no obstacle.
+    if folder.exists() and (
+        not folder.is_dir()
+        or any(not path.name.endswith((_LOCK, PARTIAL)) for path in folder.iterdir())
+    ):
+        raise StorageError(f"{folder} exists and is not an index; choose a new or empty folder")
+    folder.mkdir(parents=True, exist_ok=True)
+    with _locked(folder):
+        if (folder / NAME).exists():
+            raise StorageError(f"{folder} already holds an index")
+        write_manifest(folder, Manifest(secrets.token_hex(4), settings))
+
+
+@contextlib.contextmanager
+def writing(folder: Path) -> Iterator["Writer"]:
+    """Be the index's only writer. The system drops the lock if the process dies."""
+    read_manifest(folder)  # so that no lock file appears in a folder that is not an index
+    with _locked(folder):
+        writer = Writer(folder)
+        try:
+            yield writer
+        finally:
+            writer.sweep()
+
+
+@contextlib.contextmanager
+def _locked(folder: Path) -> Iterator[None]:
+    try:
+        with filelock.FileLock(folder / _LOCK, timeout=0):
+            yield
+    except filelock.Timeout:
+        raise StorageError(
+            f"another process or thread is writing to {folder}; wait for it to finish"
+        ) from None
+
+
+class Writer:
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self.snapshot = Snapshot(folder, read_manifest(folder))
+
+    @property
+    def manifest(self) -> Manifest:
+        return self.snapshot.manifest
+
+    def append(self, rows: Rows, replacing: Sequence[int] | Array = ()) -> Array:
+        """Add rows and remove live ids, in one commit. Returns the new rows' ids."""
+        ids = self.manifest.next_id + np.arange(len(rows))
+        rows, gone = replace(rows, id=ids), np.unique(np.asarray(replacing, np.int64))
+        kept = []
+        for entry in self.manifest.segments:
+            own = gone[slice(*np.searchsorted(gone, [entry.first_id, entry.stop_id]))]
+            kept.append(entry.without(own) if len(own) else entry)
+        new = [
+            self._store(rows[at : at + SEGMENT_ROWS]) for at in range(0, len(rows), SEGMENT_ROWS)
+        ]
+        segments = (*(entry for entry in kept if entry.count), *new)
+        self.commit(segments=segments, next_id=self.manifest.next_id + len(rows))
+        return ids
+
+    def compact(self, thorough: bool = False) -> None:
+        """Merge small neighbours, and drop removed rows: where it pays, or everywhere."""
+        for group in list(self._groups()):
+            dead = sum(entry.rows - entry.count for entry in group)
+            pays = len(group) >= MERGE_AT or 4 * dead > sum(entry.rows for entry in group)
+            if pays or (thorough and (dead or len(group) > 1)):
+                parts = [self.snapshot.located(entry, self.snapshot.read(entry)) for entry in group]
+                segments = list(self.manifest.segments)
+                start = segments.index(group[0])
+                segments[start : start + len(group)] = [self._store(Rows.joined(parts))]
+                self.commit(segments=tuple(segments))
+                self.sweep()
+
+    def settle(self) -> None:
+        """End a completed run. The first to leave enough rows fixes the normaliser."""
+        self.compact()
+        manifest = self.manifest
+        if (
+            manifest.settings.whiten
+            and manifest.normaliser is None
+            and manifest.count >= SETTLES_AT
+        ):
+            self.commit(normaliser=fit_normaliser(self.snapshot))
+
+    def commit(self, **changes: Any) -> None:
+        manifest = replace(self.manifest, commit=self.manifest.commit + 1, **changes)
+        write_manifest(self.folder, manifest)
+        self.snapshot = Snapshot(self.folder, manifest)
+
+    def new_name(self, suffix: str) -> str:
+        return f"{self.manifest.name}-{secrets.token_hex(6)}{suffix}"
+
+    def sweep(self) -> None:
+        """Delete this index's own files that no commit needs any more."""
+        manifest = read_manifest(self.folder)  # from disk: an interrupt may follow any step
+        own = [
+            *self.folder.glob(f"{manifest.name}-{'[0-9a-f]' * 12}.h5"),
+            *self.folder.glob(f".*{PARTIAL}"),
+        ]
+        needed = manifest.files
+        for path in own:
+            if path.name not in needed:
+                with contextlib.suppress(PermissionError):  # Windows, while a reader has it open
+                    path.unlink()
+
+    def _groups(self) -> Iterator[list[SegmentEntry]]:
+        """Runs of segments whose live rows fit in one."""
+        group: list[SegmentEntry] = []
+        room = SEGMENT_ROWS
+        for entry in self.manifest.segments:
+            if entry.count > room and group:
+                yield group
+                group, room = [], SEGMENT_ROWS
+            group.append(entry)
+            room -= entry.count
+        if group:
+            yield group
+
+    def _store(self, rows: Rows) -> SegmentEntry:
+        data, name = segment.encode(rows), self.new_name(".h5")
+        write_whole(self.folder / name, data)
+        ids = int(rows.id[0]), int(rows.id[-1]) + 1
+        return SegmentEntry(name, len(data), zlib.crc32(data), len(rows), *ids, str(self.folder))

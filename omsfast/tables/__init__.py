@@ -1,0 +1,1 @@
+"""Tables that people keep in spreadsheets: reading them as saved, and writing them safely."""
