@@ -12,7 +12,16 @@ from typing import Any
 import click
 
 from omsfast import __version__
-from omsfast.cli import demo, indexing, maintaining, searching
+from omsfast.cli import (
+    classifying,
+    clustering,
+    demo,
+    evaluating,
+    indexing,
+    maintaining,
+    reproducing,
+    searching,
+)
 from omsfast.cli.terminal import say
 from omsfast.errors import OmsfastError
 
@@ -59,7 +68,19 @@ def main() -> None:
         sys.stdout.reconfigure(errors="surrogateescape")
 
 
-for _module in demo, indexing, maintaining, searching:
-    for _command in vars(_module).values():
-        if isinstance(_command, click.Command):
-            main.add_command(_command)
+for _command in (
+    classifying.classify,
+    clustering.cluster,
+    demo.demo,
+    evaluating.evaluate,
+    indexing.index,
+    maintaining.compact,
+    maintaining.export,
+    maintaining.info,
+    maintaining.refit,
+    maintaining.remove,
+    maintaining.verify,
+    reproducing.reproduce,
+    searching.search,
+):
+    main.add_command(_command)

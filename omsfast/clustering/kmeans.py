@@ -15,6 +15,8 @@ from omsfast.matching.comparison import Measure, compare
 from omsfast.matching.rings import as_ring_pair
 from omsfast.runtime.memory import Array, frozen, require_memory
 
+PUBLISHED = {"update": "paper", "substeps": 1, "init": "random", "n_init": 1}
+
 _VARIANCE_SAMPLE = 4096
 
 
@@ -35,7 +37,7 @@ class KMeans:
     Attributes:
         labels_: (items,), each item's cluster.
         cluster_centers_: (n_clusters, ...), in the shape of the items.
-        angles_, mirrored_: (items,), the turn that takes each item to its centre, as in `match`.
+        distances_, angles_, mirrored_: (items,), from each item to its centre, as in `match`.
         inertia_: The summed squared distances to the centres.
         n_iter_: The updates that the winning start ran. A cycle is cut short, to the same end.
         converged_: Whether it stopped before `max_iter`, other than in a cycle.
@@ -100,6 +102,7 @@ class KMeans:
         best = min(runs, key=lambda run: run.inertia)
 
         self.labels_, self.inertia_ = best.labels.astype(np.int64), best.inertia
+        self.distances_ = np.sqrt(best.squared)
         self.cluster_centers_ = best.centres.reshape(clusters, *np.shape(X)[1:]).copy()
         self.angles_, self.mirrored_ = measure.turns.describe(best.turns)
         self.n_iter_, self.converged_ = best.iterations, best.converged

@@ -15,9 +15,13 @@ class Run:
     centres: Array
     labels: Array
     turns: Array
-    inertia: float
+    squared: Array
     iterations: int
     converged: bool
+
+    @property
+    def inertia(self) -> float:
+        return float(self.squared.sum(dtype=float))
 
 
 def iterate(
@@ -38,8 +42,14 @@ def iterate(
             period = iteration - seen.setdefault(hashlib.sha256(centres.data).digest(), iteration)
             stop = iteration + (max_iter - iteration) % period if period else stop
     labels, turns = members.places()
-    inertia = float(members.squared_distances().sum(dtype=float))
-    return Run(centres, labels, members.measure.turns.undo(turns), inertia, iteration, converged)
+    return Run(
+        centres,
+        labels,
+        members.measure.turns.undo(turns),
+        members.squared_distances(),
+        iteration,
+        converged,
+    )
 
 
 def _next_centres(members: Members, centres: Array, aligned: bool) -> Array:

@@ -30,6 +30,7 @@ from omsfast.runtime.memory import Array
 
 if TYPE_CHECKING:
     from omsfast.index.building import Report
+    from omsfast.index.classifying import Verdict
     from omsfast.index.writer import Writer
 
 Result = TypeVar("Result")
@@ -239,6 +240,23 @@ class Index:
         """`search` for raw features, as `extract` gives them."""
         values = self._checked(features)
         return self.read(lambda searcher: searcher.search(values, k, options))
+
+    def classify_features(
+        self,
+        features: ArrayLike,
+        k: int = 5,
+        coverage: float = 0.97,
+        **options: Unpack[SearchOptions],
+    ) -> list["Verdict"]:
+        """Label raw features by a vote of their `k` nearest labelled rows.
+
+        The label is None past the distance within which the share `coverage` of the index's own
+        rows has another image of its class.
+        """
+        from omsfast.index.classifying import classify
+
+        values = self._checked(features)
+        return self.read(lambda searcher: classify(searcher, values, k, coverage, options))
 
     def table(self, normalised: bool = True) -> tuple[list[Item], Array]:
         """Every row and its features, as distances see them or raw, in order of id."""

@@ -95,14 +95,19 @@ class Searcher:
         raw = options.get("scale_shifts")  # whitening mixes the scales
         return self.rows.gabor if raw else self.normalised(options.get("n_jobs")), keywords
 
-    def search(self, features: Array, k: int, options: SearchOptions) -> list[list[Hit]]:
+    def search(
+        self, features: Array, k: int, options: SearchOptions, among: Array | None = None
+    ) -> list[list[Hit]]:
         collection, keywords = self.space(options)
         queries = (
             features
             if options.get("scale_shifts")
             else self.normaliser(features, options.get("n_jobs"))
         )
-        positions = knn(queries, collection, k, **keywords)[1]
+        if among is None:
+            positions = knn(queries, collection, k, **keywords)[1]
+        else:
+            positions = among[knn(queries, collection[among], k, **keywords)[1]]
         count, flat = positions.shape[1], positions.ravel()
         best = match(np.repeat(queries, count, 0), collection[flat], **keywords)
         measures = zip(*(column.tolist() for column in vars(best).values()), strict=True)

@@ -5,7 +5,7 @@ backwards and repeated, so that one vector load gives eight successive whole-ste
 """
 
 import functools
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -67,7 +67,9 @@ def unroll(direct: Direct, item: Array, unrolled: Array) -> None:
             whole = unrolled[view, 0, channel]
             nyquist = 0.0
             for at in range(size):
-                value = np.float64(item[channel, np.uint64(at if view or at == 0 else size - at)])
+                value: Any = np.float64(
+                    item[channel, np.uint64(at if view or at == 0 else size - at)]
+                )
                 _put(whole, size, at, value)
                 nyquist = value - nyquist
             whole[length - 1] = 0

@@ -6,7 +6,7 @@ import io
 import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, TextIO
 
 from omsfast.errors import InputError
 from omsfast.runtime.files import replacing
@@ -23,15 +23,18 @@ class Line(NamedTuple):
 
 
 def write_csv(path: Path, rows: Iterable[Sequence[object]]) -> None:
-    """Text stays text in a spreadsheet. `read_csv` gives it back as it was."""
     with (
         replacing(path) as partial,
         partial.open("w", encoding="utf-8", errors="surrogateescape", newline="") as file,
     ):
-        csv.writer(file).writerows(
-            [f"'{c}" if isinstance(c, str) and _FORMULA.match(c) else c for c in row]
-            for row in rows
-        )
+        write_rows(file, rows)
+
+
+def write_rows(file: TextIO, rows: Iterable[Sequence[object]]) -> None:
+    """Text stays text in a spreadsheet. `read_csv` gives it back as it was."""
+    csv.writer(file).writerows(
+        [f"'{c}" if isinstance(c, str) and _FORMULA.match(c) else c for c in row] for row in rows
+    )
 
 
 def read_csv(path: Path, delimiters: str = _DELIMITERS) -> list[Line]:

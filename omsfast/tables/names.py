@@ -22,9 +22,9 @@ def image_of(name: str) -> str:
     return _PART.sub("", name)
 
 
-def sidecar(path: Path) -> Path:
-    """Where the row names of a .npy file are."""
-    return path.with_suffix(".names.csv")
+def sidecar(path: Path, kind: str = "names") -> Path:
+    """Where the names of a .npy file's rows are, or of its "columns"."""
+    return path.with_suffix(f".{kind}.csv")
 
 
 class Directory:

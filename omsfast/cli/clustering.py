@@ -1,0 +1,99 @@
+"""`omsfast cluster`"""
+
+import json
+import sys
+import warnings
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+import omsfast
+from omsfast.cli import options
+from omsfast.cli.terminal import counted, say
+from omsfast.runtime.files import MARK, write_whole
+
+if TYPE_CHECKING:
+    from omsfast.index.grouping import Grouping
+
+_SHOWN = 12
+
+
+@click.command()
+@options.index_argument
+@click.option(
+    "-k", "clusters", required=True, type=options.POSITIVE, help="The number of clusters."
+)
+@click.option(
+    "-o",
+    "--output",
+    type=options.OUTPUT,
+    help="A .csv or .json file.  [default: CSV on standard output]",
+)
+@options.as_json
+@click.option(
+    "--html", type=options.OUTPUT, help="Also write a sheet of each cluster's most typical members."
+)
+@click.option(
+    "--update",
+    type=click.Choice(["aligned", "paper"]),
+    help="How centres are averaged.  [default: the preset's]",
+)
+@click.option(
+    "--starts",
+    "n_init",
+    type=options.POSITIVE,
+    help="Starts to try.  [default: 10; 1 for the paper preset]",
+)
+@click.option(
+    "--max-iter", type=options.POSITIVE, help="The most updates of one start.  [default: 300]"
+)
+@click.option("--seed", "random_state", type=click.IntRange(0), help="[default: 0]")
+@options.turns
+@options.overwrite
+@options.jobs
+def cluster(
+    index_path: Path,
+    clusters: int,
+    output: Path | None,
+    as_json: bool,
+    html: Path | None,
+    overwrite: bool,
+    **how: Any,
+) -> None:
+    """Group an index's rows by K-means, however they are turned."""
+    options.check_output(output, overwrite, ".csv", ".json")
+    options.check_output(html, overwrite)
+    from omsfast.index.grouping import group
+    from omsfast.tables.cells import write_csv, write_rows
+
+    index = omsfast.Index.open(index_path)
+    with warnings.catch_warnings(record=True) as caught:
+        grouping = index.read(lambda searcher: group(searcher, clusters, **options.given(how)))
+    for warning in caught:
+        say(f"Warning: {warning.message}")
+    if output.suffix.lower() == ".json" if output else as_json:
+        facts = {"generator": MARK, "clusters": clusters, "inertia": grouping.model.inertia_}
+        text = json.dumps({**facts, "items": list(grouping.records())}) + "\n"
+        write_whole(output, text.encode()) if output else click.echo(text, nl=False)
+    else:
+        write_csv(output, grouping.table()) if output else write_rows(sys.stdout, grouping.table())
+    if html:
+        _write_sheet(html, grouping, index)
+    say(
+        f"Grouped {counted(len(grouping.rows), 'row')} in "
+        f"{counted(grouping.model.n_iter_, 'iteration')}."
+    )
+
+
+def _write_sheet(path: Path, grouping: "Grouping", index: "omsfast.Index") -> None:
+    from omsfast.web.gallery import Card, write_gallery
+
+    sections = [
+        (
+            f"Cluster {number}: {counted(size, 'member')}",
+            [Card(item.path, item.page, item.box, f"{distance:.3f}") for item, distance in typical],
+        )
+        for number, size, typical in grouping.typical(_SHOWN)
+    ]
+    write_gallery(path, "Clusters", sections, index.settings.recipe)

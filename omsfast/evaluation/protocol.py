@@ -1,0 +1,218 @@
+"""Score several methods on one set of queries and one gallery."""
+
+import os
+import tempfile
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from omsfast.errors import ImageError, InputError
+from omsfast.evaluation.methods import Method, baselines, by_features, by_matrix, by_oms
+from omsfast.evaluation.scores import Items, Scores, clustering_accuracy, retrieval_scores
+from omsfast.index.export import names_of
+from omsfast.index.index import Index
+from omsfast.index.manifest import NAME
+from omsfast.index.normaliser import Normaliser
+from omsfast.index.rows import to_text
+from omsfast.index.searching import Searcher
+from omsfast.index.settings import Settings
+from omsfast.runtime.memory import Array
+from omsfast.tables.labels import read_labels
+from omsfast.tables.names import image_of
+from omsfast.tables.numbers import Named, read_named
+
+_MOST_CLUSTERS = 2000
+
+
+@dataclass(frozen=True)
+class Images:
+    """The rows of an index, or of a folder that was just described."""
+
+    items: Items
+    features: Array
+    settings: Settings
+    normaliser: Normaliser
+    skipped: list[ImageError]
+
+
+@dataclass(frozen=True)
+class Trial:
+    queries: Items
+    gallery: Items
+    methods: list[Method]
+    skipped: list[ImageError]
+
+
+@dataclass(frozen=True)
+class Result:
+    method: str
+    retrieval: Scores
+    clustering_accuracy: float | None
+
+
+def prepare(
+    source: Path | None = None,
+    labels: Path | None = None,
+    queries: Path | None = None,
+    query_labels: Path | None = None,
+    chosen: Sequence[str] = (),
+    features: Sequence[tuple[Path, str]] = (),
+    matrices: Sequence[tuple[Path, str]] = (),
+    orientations: int | None = None,
+    scale_shifts: int | None = None,
+    **options: Any,
+) -> Trial:
+    """Read the items, and join every method to them. The arguments are `omsfast evaluate`'s."""
+    tables = [(read_named(path, matrix=False), metric) for path, metric in features]
+    grids = [(read_named(path, matrix=True), holds) for path, holds in matrices]
+    if source:
+        found = _load_images(source, labels, None, options.get("n_jobs"))
+        asked = (
+            _load_images(queries, query_labels, found.settings, options.get("n_jobs"))
+            if queries
+            else found
+        )
+        own = _own_methods(asked, found, scale_shifts, **options)
+        skipped = found.skipped + (asked.skipped if queries else [])
+        trial = Trial(
+            asked.items, found.items, [m for m in own if m.name in chosen or not chosen], skipped
+        )
+    else:
+        first = (tables + grids)[0][0]
+        gallery = _items_of_table(labels, first.columns or first.rows, complete=not query_labels)
+        separate = query_labels or first.columns not in (None, first.rows)
+        trial = Trial(
+            _items_of_table(query_labels, first.rows, False) if separate else gallery,
+            gallery,
+            [],
+            [],
+        )
+    sides = trial.queries, trial.gallery
+    theirs = [
+        _features_method(table, *sides, metric, orientations=orientations, **options)
+        for table, metric in tables
+    ]
+    for method in theirs + [
+        _matrix_method(grid, *sides, holds == "similarities") for grid, holds in grids
+    ]:
+        taken = any(other.name == method.name for other in trial.methods)
+        trial.methods.append(
+            replace(method, name=f"{method.name} ({len(trial.methods) + 1})") if taken else method
+        )
+    return trial
+
+
+def _load_images(
+    source: Path, labels: Path | None, like: Settings | None, n_jobs: int | None
+) -> Images:
+    """Classes are the index's labels or the folders' names, unless a table gives them."""
+
+    def load(searcher: Searcher) -> Images:
+        names, settings = names_of(searcher.rows, searcher.settings), searcher.settings
+        classes = [*map(to_text, searcher.rows.label.tolist())]
+        if labels:
+            table = read_labels(labels, [*dict.fromkeys(map(image_of, names))])
+            classes = [table[image_of(name)] for name in names]
+        if not names:
+            raise InputError(f"{source} holds no images")
+        if "" in classes:
+            raise InputError(f"{names[classes.index('')]} has no label; give a table of labels")
+        if like and like.recipe != settings.recipe:
+            raise InputError(f"{source} was indexed with other settings than the gallery")
+        return Images(
+            Items(names, classes), searcher.rows.gabor, settings, searcher.normaliser, skipped
+        )
+
+    with _as_index(source, like, n_jobs) as (index, skipped):
+        return index.read(load)
+
+
+@contextmanager
+def _as_index(
+    source: Path, like: Settings | None, n_jobs: int | None
+) -> Iterator[tuple[Index, list[ImageError]]]:
+    if (source / NAME).exists():
+        yield Index.open(source), []
+        return
+    with tempfile.TemporaryDirectory() as folder:
+        index = Index.create(folder, **(like.as_dict() if like else {}))
+        yield index, index.add(source, n_jobs=n_jobs).skipped
+
+
+def _items_of_table(table: Path | None, names: Sequence[str], complete: bool) -> Items:
+    """Rows known only by name. Without a table, the class is the folder in the name."""
+    if table:
+        labels = read_labels(table, [*dict.fromkeys(map(image_of, names))], complete)
+        names = [name for name in names if image_of(name) in labels]
+        return Items(names, [labels[image_of(name)] for name in names])
+    folders = [os.path.basename(os.path.dirname(name.replace("\\", "/"))) for name in names]
+    if "" in folders:
+        raise InputError(f"{names[folders.index('')]} is in no folder; give a table of labels")
+    return Items(names, folders)
+
+
+def _own_methods(
+    queries: Images, gallery: Images, scale_shifts: int | None, **options: Any
+) -> list[Method]:
+    """The paper's two, the index's own with `cdist`'s options, and that across scales if asked."""
+    options = {"substeps": gallery.settings.substeps, **options}
+    first, second = (
+        gallery.normaliser(side.features, options.get("n_jobs")) for side in (queries, gallery)
+    )
+    methods = [
+        *baselines(queries.features, gallery.features, options.get("n_jobs")),
+        by_oms("default", first, second, **options),
+    ]
+    if scale_shifts:
+        zoom = {"scale_shifts": scale_shifts, "bank": gallery.settings.recipe.bank}
+        methods.append(by_oms("zoom", queries.features, gallery.features, None, **zoom, **options))
+    return methods
+
+
+def _features_method(
+    table: Named, queries: Items, gallery: Items, metric: str, **options: Any
+) -> Method:
+    first, second = table.positions([queries.names, gallery.names])
+    return by_features(
+        table.path.name, table.values[first], table.values[second], metric, **options
+    )
+
+
+def _matrix_method(table: Named, queries: Items, gallery: Items, similarities: bool) -> Method:
+    if table.columns is None or table.columns == table.rows:
+        rows, columns = table.positions([queries.names, gallery.names])
+    else:
+        (rows,), (columns,) = (
+            table.positions([queries.names]),
+            table.positions([gallery.names], columns=True),
+        )
+    return by_matrix(table.path.name, table.values, rows, columns, similarities)
+
+
+def score_methods(
+    trial: Trial,
+    ks: Sequence[int],
+    cluster: bool,
+    n_jobs: int | None,
+    progress: Callable[[int], object] = lambda _: None,
+) -> Iterator[Result]:
+    """`progress` is told of each block of queries."""
+    queries, gallery, classes = trial.queries, trial.gallery, len(set(trial.gallery.labels))
+    if classes < 2:
+        raise InputError(
+            f"every item is in the class {gallery.labels[0]!r}; "
+            "put classes in folders, or give a table of labels"
+        )
+    for method in trial.methods:
+
+        def distances(rows: slice, method: Method = method) -> Array:
+            block = method.distances(rows)
+            progress(len(block))
+            return block
+
+        retrieval, accuracy = retrieval_scores(distances, queries, gallery, ks, n_jobs), None
+        if cluster and method.cluster and classes <= _MOST_CLUSTERS:
+            accuracy = clustering_accuracy(gallery.labels, method.cluster(classes, n_init=10))
+        yield Result(method.name, retrieval, accuracy)

@@ -1,0 +1,121 @@
+"""omsfast as a guest in someone else's program."""
+
+import shutil
+
+import pytest
+
+from tests.helpers import ROOT, python
+
+WORK = """
+import numpy as np, omsfast
+X, images = np.random.default_rng(0).random((1500, 6, 8)), np.random.default_rng(0).random((40, 64, 67))
+def work(_=None):
+    return float(omsfast.cdist(X, X).sum() + omsfast.knn(None, X, 3)[1].sum() + omsfast.extract(images).sum())
+"""
+
+
+@pytest.mark.parametrize("layer", ["default", "workqueue"])
+def test_threads_and_forked_children_get_the_same_results(layer):
+    code = """
+import multiprocessing, concurrent.futures
+expected = work()
+with concurrent.futures.ThreadPoolExecutor(4) as threads:
+    busy = threads.map(work, range(12))
+    with multiprocessing.get_context("fork").Pool(2) as pool:
+        print({*pool.map(work, range(4)), *busy} == {expected})
+"""
+    assert python(WORK + code, NUMBA_THREADING_LAYER=layer, NUMBA_NUM_THREADS="2") == "True\n"
+
+
+def test_a_child_that_imports_omsfast_after_its_parent_used_numba():
+    code = f"""
+import os, numba, numpy
+numba.njit(parallel=True)(lambda values: (values + 1).sum())(numpy.ones(100))
+if os.fork() == 0:
+    exec({WORK!r})
+    os._exit(0 if work() else 1)
+print(os.wait()[1])
+"""
+    assert python(code) == "0\n"
+
+
+def test_one_job_starts_no_numba_threads_and_settings_are_left_alone():
+    code = """
+import numba
+omsfast.cdist(X, X, n_jobs=1)
+print(numba.np.ufunc.parallel._is_initialized)
+numba.set_num_threads(1)
+work()
+print(numba.get_num_threads())
+"""
+    assert python(WORK + code, NUMBA_NUM_THREADS="2").split() == ["False", "1"]
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        "omsfast.knn(None, np.tile(X, (2000, 1, 1)) + np.arange(3e6)[:, None, None] % 7, 9)",
+        "omsfast.extract(iter(lambda: images[0].tolist(), 0))",
+    ],
+)
+def test_ctrl_c_stops_work_that_would_take_hours(call):
+    code = f"""
+import os, signal, threading
+work()
+threading.Timer(2, os.kill, (os.getpid(), signal.SIGINT)).start()
+try:
+    {call}
+except KeyboardInterrupt:
+    print("stopped")
+"""
+    assert python(WORK + code) == "stopped\n"
+
+
+def test_imports_are_lazy():
+    code = """
+        import sys, omsfast, omsfast.cli
+        heavy = {"numpy", "numba", "pyfftw", "h5py", "PIL", "matplotlib"}
+        print(*sorted(heavy & sys.modules.keys()), end="|")
+        X = [[[1.0, 2.0]]] * 2
+        omsfast.cdist(X, X), omsfast.pdist(X), omsfast.match(X, X), omsfast.knn(X, X, 1)
+        print(*sorted(heavy & sys.modules.keys()))
+    """
+    assert python(code) == "|numba numpy\n"
+
+
+@pytest.fixture
+def copy(tmp_path):
+    """The package, with a kernel whose callee is in another file."""
+    package = shutil.copytree(
+        ROOT / "omsfast", tmp_path / "omsfast", ignore=shutil.ignore_patterns("__pycache__")
+    )
+    (package / "callee.py").write_text(
+        "from omsfast.runtime.jit import step\n@step\ndef inner(): return 1\n"
+    )
+    (package / "caller.py").write_text(
+        "from omsfast.callee import inner\nfrom omsfast.runtime.jit import kernel\n@kernel\ndef "
+        "outer(): return inner()\n"
+    )
+    return package
+
+
+CALL = "from omsfast.caller import outer; print(outer(), sum(outer.stats.cache_hits.values()))"
+
+
+def test_an_edit_to_a_callee_is_never_served_stale(copy):
+    place = {"PYTHONPATH": str(copy.parent), "PYTHONDONTWRITEBYTECODE": "1"}
+    assert [python(CALL, **place) for _ in range(2)] == ["1 0\n", "1 1\n"]
+    (copy / "callee.py").write_text((copy / "callee.py").read_text().replace("1", "2"))
+    assert python(CALL, **place) == "2 0\n"
+
+
+def test_it_works_where_no_cache_can_be_written(copy):
+    (copy / "__pycache__").touch()  # a file in the way binds root too
+    nowhere = str(copy / "callee.py" / "cache")
+    place = {
+        "PYTHONPATH": str(copy.parent),
+        "XDG_CACHE_HOME": nowhere,
+        "HOME": nowhere,
+        "NUMBA_CACHE_DIR": "",
+    }
+    assert [python(CALL, **place) for _ in range(2)] == ["1 0\n", "1 0\n"]

@@ -1,0 +1,90 @@
+import numpy as np
+import pytest
+from numpy.testing import assert_array_equal
+
+import omsfast
+from omsfast.tables.cells import read_csv, write_csv
+from omsfast.tables.labels import read_labels
+from omsfast.tables.numbers import read_named
+
+NAMES = ["/data/x/a.png", "/data/x/café, 2.png", "/data/y/c.png"]
+CLEAN = 'file,label\na.png,wood\n"café, 2.png",grès\nc.png,wood\n'
+SAVED = {
+    "clean": CLEAN.encode(),
+    "excel utf-8": CLEAN.replace("\n", "\r\n").encode("utf-8-sig"),
+    "excel on windows": CLEAN.encode("cp1252"),
+    "unicode text": "file\tlabel\r\na.png\twood\r\ncafé, 2.png\tgrès\r\nc.png\twood\r\n".encode(
+        "utf-16"
+    ),
+    "semicolons": "sep=;\nfile;label\na.png;wood\ncafé, 2.png;grès\nc.png;wood".encode(),
+    "no header": CLEAN.partition("\n")[2].encode(),
+    "title and gaps": ("My samples,,\n,,\n" + CLEAN.replace("\n", ",\n\n")).encode(),
+    "more columns": 'n,Class,path\n1, wood ,x\\a.png\n2,grès,"./x/café, 2.png"\n3,wood,/data/y/c.png'.encode(),
+    "no suffixes": CLEAN.replace(".png", "").encode(),
+    "decomposed accents": CLEAN.replace("é", "e\N{COMBINING ACUTE ACCENT}").encode(),
+}
+
+
+@pytest.mark.parametrize("form", SAVED)
+def test_labels_read_the_same_however_they_are_saved(tmp_path, form):
+    (tmp_path / "t.csv").write_bytes(SAVED[form])
+    assert read_labels(tmp_path / "t.csv", NAMES) == dict(
+        zip(NAMES, ["wood", "grès", "wood"], strict=True)
+    )
+
+
+@pytest.mark.parametrize(
+    ("text", "names", "message"),
+    [
+        (CLEAN + "d.png,wood", NAMES, "line 5: no image is called 'd.png'"),
+        (CLEAN.replace("a.png", "z.png"), NAMES, "line 2: no image is called 'z.png'"),
+        (CLEAN + "a.png,stone", NAMES, "but was 'wood' before"),
+        (CLEAN, [*NAMES, "/data/y/a.png"], "could be /data/x/a.png or /data/y/a.png"),
+        (CLEAN, [*NAMES, "/data/e.png"], "no label for /data/e.png"),
+        ("a.png,wood,old", NAMES, "one column of labels"),
+        ("", NAMES, "is empty"),
+    ],
+)
+def test_mismatched_labels_are_errors(tmp_path, text, names, message):
+    (tmp_path / "t.csv").write_text(text, encoding="utf-8")
+    with pytest.raises(omsfast.InputError, match=message):
+        read_labels(tmp_path / "t.csv", names)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "name,f,g\na,1.5,-2\nb,0,1e3",
+        "a;1,5;-2\nb;0;1E+03",
+        ",0,1\na,1.5,-2\nb,0,1000",
+        "name,0,1\na,1.5,-2\nb,0,1000",
+    ],
+)
+def test_numbers_read_the_same_however_they_are_saved(tmp_path, text):
+    (tmp_path / "t.csv").write_text(text)
+    table = read_named(tmp_path / "t.csv", matrix=False)
+    assert table.rows == ["a", "b"]
+    assert_array_equal(table.values, [[1.5, -2], [0, 1000]])
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [("a;1,234;5", "ambiguous"), ("a,1,2\nb,,2", "line 2: '' is not"), ("a,1,nan", "NaN")],
+)
+def test_doubtful_numbers_are_errors(tmp_path, text, message):
+    (tmp_path / "t.csv").write_text(text)
+    with pytest.raises(omsfast.InputError, match=message):
+        read_named(tmp_path / "t.csv", matrix=False)
+
+
+def test_pickled_arrays_are_not_loaded(tmp_path):
+    np.savez(tmp_path / "t.npz", features=np.ones((1, 2)), names=np.array(["a"], object))
+    with pytest.raises(omsfast.InputError, match="plain arrays"):
+        read_named(tmp_path / "t.npz", matrix=False)
+
+
+def test_formulas_are_written_as_text_and_read_back(tmp_path):
+    cells = ["=1+1", "-a", "'=b", "it's"]
+    write_csv(tmp_path / "t.csv", [[*cells, -1]])
+    assert (tmp_path / "t.csv").read_text().strip() == "'=1+1,'-a,''=b,it's,-1"
+    assert read_csv(tmp_path / "t.csv")[0].cells == [*cells, "-1"]
