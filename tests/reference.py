@@ -58,7 +58,9 @@ def features(image, bank=(3, 8, 0.05, 0.4), mask=None, polarity=False):
     spectrum = periodic_spectrum(image) * frequency_responses(image.shape, *bank)
     response = np.fft.ifft2(spectrum)[:, :, inside]
     size = np.abs(response)
-    ratio = (size * (size + response.real)).sum(2) / (size * (size - response.real)).sum(2)
+    energy, lean = (size**2).mean(2), (size * response.real).mean(2)
+    energy += 2e-3**2 * energy.max()
+    ratio = (energy + lean) / (energy - lean)
     return np.stack([size.mean(2), size.std(2), ratio][: 2 + polarity], axis=1)
 
 

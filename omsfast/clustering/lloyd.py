@@ -75,6 +75,6 @@ def _turned_back(sums: Array, turns: Turns) -> Array:
     delays = np.fft.irfft(np.exp(1j * np.outer(circle, np.arange(size // 2 + 1))), size)
     steps = np.arange(size)
     matrices = np.concatenate(
-        [delays[:, sign * steps - steps[:, None]] for sign in (1, -1)[: 1 + turns.mirror]]
+        [delays[:, (sign * steps - steps[:, None]) % size] for sign in (1, -1)[: 1 + turns.mirror]]
     )
     return sums.swapaxes(1, 2).reshape(clusters, channels, -1) @ matrices.reshape(-1, size)

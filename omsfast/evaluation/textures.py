@@ -32,9 +32,8 @@ def _texture(generator: np.random.Generator, number: int, side: int) -> Array:
         case _:  # flecks
             pattern = np.maximum(grain(angle, 0.5), 0.3)
     pattern = (pattern - pattern.mean()) / pattern.std()
-    return (
-        (128 + 42 * pattern + generator.normal(0, 6, pattern.shape)).clip(0, 255).astype(np.uint8)
-    )
+    dust = _band_noise(generator, side, 0.15, 0, np.inf)
+    return (128 + 42 * pattern + 8 * dust).clip(0, 255).astype(np.uint8)
 
 
 def _band_noise(

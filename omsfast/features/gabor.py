@@ -12,6 +12,8 @@ from omsfast.runtime.memory import Array
 
 # Pixels times filters in one call: about 2 ms, and 6 MB of tables.
 _PART_WORK = 24 * 2 * PART_PIXELS
+# A response this weak beside an image's strongest is mostly rounding, and leans neither way.
+_NOISE = 2e-3
 
 
 def gabor_features(pictures: list[Picture], bank: GaborBank, exact: bool, crew: Crew) -> Array:
@@ -27,5 +29,9 @@ def gabor_features(pictures: list[Picture], bank: GaborBank, exact: bool, crew: 
         statistics[:, first : first + size] = respond(spectra, filters, inside)
 
     crew.share(part, range(0, count, size))
+    if bank.polarity:
+        energy, lean = (statistics[..., :2] ** 2).sum(2), statistics[..., 2]
+        energy += _NOISE**2 * energy.max(1, keepdims=True) + 1e-300
+        statistics[..., 2] = (energy + lean) / (energy - lean)
     by_scale = statistics.reshape(len(pictures), bank.scales, bank.orientations, 3)
     return by_scale.swapaxes(2, 3)[:, :, : bank.shape[1]]

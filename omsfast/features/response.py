@@ -22,7 +22,10 @@ _EVERYWHERE = frozen(np.empty((0, 0)), bool)
 
 
 def respond(spectra: Array, filters: Filters, inside: Array | None) -> Array:
-    """(images, filters, 3): mean, deviation and polarity. A mask `inside` needs exact filters."""
+    """(images, filters, 3): |z|'s mean and deviation, and the mean of |z| Re z.
+
+    A mask `inside` needs exact filters, which sample at the pixels.
+    """
     statistics = np.empty((len(spectra), len(filters.tables.strips), 3))
     buffers = aligned((2 * filters.strip + filters.scratch + filters.grid,), np.complex64)
     mask = _EVERYWHERE if inside is None else frozen(inside, bool)
@@ -57,7 +60,7 @@ def _respond(
                 level, energy, lean = level + sums[0], energy + sums[1], lean + sums[2]
             out[image, number, 0] = level / count
             out[image, number, 1] = math.sqrt(max(energy / count - (level / count) ** 2, 0))
-            out[image, number, 2] = (energy + lean) / (energy - lean) if energy > lean else 1
+            out[image, number, 2] = lean / count
 
 
 @step

@@ -30,7 +30,7 @@ ARGUMENTS = {
 }
 ROWS_AT_ONCE = 4
 
-_SHAPES = (ROWS_AT_ONCE, 2), (2, 2), (2, 1)  # (queries, panels) in flight, fastest first
+_SHAPES = (ROWS_AT_ONCE, 2), (2, 2), (2, 1), (1, 1)  # (queries, panels) in flight, fastest first
 # Instructions. A longer loop falls out of the processor's cache of decoded ones.
 _CODE_BUDGET = 2200
 

@@ -80,7 +80,7 @@ def test_polarity_agrees_with_the_reference_and_tells_dark_from_bright(textures)
     bright, dark = omsfast.extract([flecks, 255 - flecks], bank)
     assert_allclose(bright, reference.features(flecks / 255, polarity=True), rtol=0.02)
     assert_allclose(bright[:, 2] * dark[:, 2], 1, rtol=1e-4)
-    assert bright[1, 2].min() > 1
+    assert bright[:, 2].mean() > 1.1
 
 
 def test_a_mask_limits_the_statistics_and_hides_the_outside(texture):
@@ -119,7 +119,7 @@ def test_ignoring_contrast(texture):
     assert_allclose(strong, weak, rtol=1e-4)
 
 
-@pytest.mark.parametrize("level", [0, 0.1, 1e6])
+@pytest.mark.parametrize("level", [0.0, 0.1, 1e6])
 def test_a_blank_image_gives_zeros(level):
     assert not omsfast.extract(np.full((53, 70), level), ignore_contrast=level == 0).any()
 

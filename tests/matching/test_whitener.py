@@ -45,7 +45,7 @@ def test_mistakes_are_named(rng):
     X = rng.random((6, 3, 2, 8))
     with pytest.raises(omsfast.InputError, match="not fitted"):
         omsfast.Whitener().transform(X)
-    with pytest.raises(omsfast.InputError, match="row 0 .* log=False"):
+    with pytest.raises(omsfast.InputError, match=r"row 0 .* log=False"):
         omsfast.Whitener().fit(-X)
     with pytest.raises(omsfast.InputError, match="no two items share a label"):
         omsfast.Whitener().fit(X, range(6))

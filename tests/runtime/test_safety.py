@@ -8,9 +8,11 @@ from tests.helpers import ROOT, python
 
 WORK = """
 import numpy as np, omsfast
-X, images = np.random.default_rng(0).random((1500, 6, 8)), np.random.default_rng(0).random((40, 64, 67))
+rng = np.random.default_rng(0)
+X, images = rng.random((1500, 6, 8)), rng.random((40, 64, 67))
 def work(_=None):
-    return float(omsfast.cdist(X, X).sum() + omsfast.knn(None, X, 3)[1].sum() + omsfast.extract(images).sum())
+    results = omsfast.cdist(X, X), omsfast.knn(None, X, 3)[1], omsfast.extract(images)
+    return float(sum(result.sum() for result in results))
 """
 
 

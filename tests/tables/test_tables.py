@@ -19,7 +19,8 @@ SAVED = {
     "semicolons": "sep=;\nfile;label\na.png;wood\ncafé, 2.png;grès\nc.png;wood".encode(),
     "no header": CLEAN.partition("\n")[2].encode(),
     "title and gaps": ("My samples,,\n,,\n" + CLEAN.replace("\n", ",\n\n")).encode(),
-    "more columns": 'n,Class,path\n1, wood ,x\\a.png\n2,grès,"./x/café, 2.png"\n3,wood,/data/y/c.png'.encode(),
+    "more columns": 'n,Class,path\n1, wood ,x\\a.png\n2,grès,"./x/café, 2.png"\n'.encode()
+    + b"3,wood,/data/y/c.png",
     "no suffixes": CLEAN.replace(".png", "").encode(),
     "decomposed accents": CLEAN.replace("é", "e\N{COMBINING ACUTE ACCENT}").encode(),
 }

@@ -1,0 +1,147 @@
+"""Speed as ratios to the peers, in one run and on equal threads."""
+
+import os
+import tempfile
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from pathlib import Path
+
+import cv2
+import faiss
+import numpy as np
+import sklearn.cluster
+import threadpoolctl
+from PIL import Image
+
+import omsfast
+from benchmarks import peers
+from benchmarks.measure import THREADS, best_times, command, main, ratio, real_tiles, report, run
+from benchmarks.suites.common import rings
+
+SAMPLES = Path(__file__).parents[1] / "data"
+
+SIZES = """
+import sys, time, numpy as np, omsfast
+rng, sizes = np.random.default_rng(1), sys.argv[1]
+shapes = [rng.integers(200, 701, 2) if sizes == "many" else (320, 320) for _ in range(300)]
+images = [rng.integers(0, 256, shape, np.uint8) for shape in shapes]
+omsfast.extract(np.zeros((40, 40)))  # so that loading the library is in neither figure
+start = time.perf_counter()
+omsfast.extract(images)
+print((time.perf_counter() - start) / sum(image.size for image in images))
+"""
+
+
+def extraction(_):
+    gravel, rng = np.asarray(Image.open(SAMPLES / "samples/gravel.png")), np.random.default_rng(0)
+    with ThreadPoolExecutor(THREADS) as pool:
+        for side, count, targets in (320, 64, (8, 4.5, 25)), (128, 400, (6,)), (1024, 8, (6,)):
+            sheet = np.pad(gravel, 700, "symmetric")
+            images = [
+                sheet[y : y + side, x : x + side].copy()
+                for y, x in rng.integers(600, size=(count, 2))
+            ]
+            banks = {
+                "SciPy": peers.scipy_bank((side, side)),
+                "pyFFTW": peers.pyfftw_bank((side, side)),
+                "OpenCV": peers.opencv_bank(),
+            }
+            rivals = [
+                partial(lambda bank, images: list(pool.map(bank, images)), bank, images)
+                for bank in banks.values()
+            ][: len(targets)]
+            own, *theirs = best_times(partial(omsfast.extract, images), *rivals)
+            for name, time, target in zip(banks, theirs, targets, strict=False):
+                ratio(
+                    f"extract, {count} of {side}x{side}, against the {name} bank",
+                    time,
+                    own,
+                    f"{target}x",
+                )
+    many, one = (
+        min(float(run("-c", SIZES, sizes)[2]) for _ in range(3)) for sizes in ("many", "one")
+    )
+    report(
+        "extract, 300 sizes against one, per pixel, new process",
+        f"{many / one:.1f}x the time",
+        "at most 4x",
+    )
+
+
+def matrices(_):
+    rng = np.random.default_rng(0)
+    for size, target in (4, 3), (6, 4), (12, 7), (16, 7), (8, 7):
+        X, Y = rng.random((2, 8192, 6, size), np.float32)
+        blas, own = best_times(
+            partial(peers.blas_cdist, X, Y), partial(omsfast.cdist, X, Y), repeats=7
+        )
+        ratio(f"cdist, 8,192 x 8,192, R = {size}, against blocked BLAS", blas, own, f"{target}x")
+    whole, halves, condensed = best_times(
+        partial(omsfast.cdist, X, X),
+        partial(omsfast.cdist, X, X, substeps=2),
+        partial(omsfast.pdist, X),
+        repeats=9,
+    )
+    report("substeps=2 against whole steps", f"{halves / whole:.2f}x the time", "at most 1.6x")
+    report("pdist against the full matrix", f"{condensed / whole:.2f}x the time", "at most 0.6x")
+
+
+def features(data, count, queries=0):
+    """Whitened real tiles, or without data a synthetic stand-in."""
+    if data is None:
+        return rings(count), rings(queries, seed=1)
+    X, Q = real_tiles(data, count, queries)
+    whitener = omsfast.Whitener().fit(X[:50_000])
+    return whitener.transform(X), whitener.transform(Q)
+
+
+def search(data):
+    X, Q = features(data, 500_000, 1000)
+    flat = peers.faiss_search(X)
+    theirs, own = best_times(partial(flat, Q, 10), partial(omsfast.knn, Q, X, 10), repeats=3)
+    ratio("knn, 1,000 x 500,000, k = 10, against FAISS flat", theirs, own, "8x")
+
+
+def clustering(data):
+    X = features(data, 200_000)[0]
+    flat, options = X.reshape(len(X), -1), {"n_init": 1, "max_iter": 30, "tol": 0}
+    own, theirs, blind = best_times(
+        partial(omsfast.KMeans(64, init=X[:64], substeps=1, **options).fit, X),
+        partial(peers.faiss_kmeans, X, X[:64], 30),
+        partial(sklearn.cluster.KMeans(64, init=flat[:64], **options).fit, flat),
+        repeats=3,
+    )
+    ratio("K-means, 200,000 items, K = 64, against FAISS", theirs, own, "6x")
+    ratio("the same, against scikit-learn's, blind to rotation", blind, own, "over 1x")
+
+
+def start_up(_):
+    with tempfile.TemporaryDirectory() as folder:
+        cold = os.environ | {"NUMBA_CACHE_DIR": folder}
+        report(
+            "the first demo, compilation included",
+            f"{command('demo', cwd=folder, env=cold)[0]:.1f} s",
+            "30 s",
+        )
+        command("index", SAMPLES / "samples", "-o", "index", cwd=folder)
+        lines = {
+            "import omsfast": (partial(run, "-c", "import omsfast"), 0.1),
+            "omsfast --help": (partial(command, "--help"), 0.3),
+            "omsfast search, small index": (
+                partial(command, "search", "index", SAMPLES / "samples/brick.png", cwd=folder),
+                1.5,
+            ),
+        }
+        for name, (call, target) in lines.items():
+            report(name, f"{min(call()[0] for _ in range(5)):.2f} s", f"{target} s")
+
+
+if __name__ == "__main__":
+    cv2.setNumThreads(1)  # the pool supplies the threads
+    faiss.omp_set_num_threads(THREADS)
+    with threadpoolctl.threadpool_limits(THREADS):
+        print(
+            "BLAS kernels:",
+            {library.get("architecture") for library in threadpoolctl.threadpool_info()} - {None},
+        )
+        main(__doc__, [extraction, matrices, search, clustering, start_up])

@@ -1,0 +1,81 @@
+import shutil
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+
+import omsfast
+
+from . import common
+
+
+class InFolder(common.Call):
+    def setup(self, *parameters):
+        self.folder = Path(tempfile.mkdtemp())
+        super().setup(*parameters)
+
+    def teardown(self, *_):
+        shutil.rmtree(self.folder)
+
+    def save(self, images, suffix):
+        (self.folder / "images").mkdir()
+        for number, pixels in enumerate(images):
+            Image.fromarray(pixels).save(self.folder / f"images/{number}.{suffix}")
+        return self.folder / "images"
+
+    def new_index(self, rows=0):
+        index = omsfast.Index.create(tempfile.mkdtemp(dir=self.folder))
+        features = np.random.default_rng(0).random((rows, 3, 3, 8))
+        index.add_features(features, list(map(str, range(rows))), np.arange(rows) % 50)
+        return index
+
+
+class Build(InFolder):
+    params = ["jpg", "png"]
+    param_names = ["format"]
+
+    def prepare(self, suffix):
+        images = self.save(
+            common.images(200, 256, 384) if suffix == "jpg" else common.images(3000, 64), suffix
+        )
+        return lambda: self.new_index().add(images)
+
+
+class RunAgain(InFolder):
+    def prepare(self):
+        images, index = self.save(common.images(5000, 40), "pgm"), self.new_index()
+        index.add(images)
+        return lambda: index.add(images)
+
+
+class Search(InFolder):
+    params = ["open", "reopened"]
+    param_names = ["index"]
+
+    def prepare(self, state):
+        index, query = self.new_index(100_000), common.images(1, 256)
+        return lambda: (index if state == "open" else omsfast.Index.open(index.path)).search(query)
+
+
+class Command(InFolder):
+    """In a new process, with the kernels compiled before."""
+
+    params = ["--help", "search", "evaluate"]
+    param_names = ["command"]
+
+    def prepare(self, command):
+        index, query = self.new_index(2000), self.save(common.images(1, 256), "png") / "0.png"
+        arguments = {
+            "--help": [],
+            "search": [index.path, query],
+            "evaluate": [index.path, "--no-cluster"],
+        }[command]
+        line = [sys.executable, "-m", "omsfast", command, *arguments]
+        return lambda: subprocess.run(line, check=True, capture_output=True)
+
+
+def timeraw_import():
+    return "import omsfast"
