@@ -13,7 +13,7 @@ from omsfast.evaluation.scores import Items, clustering_accuracy, retrieval_scor
 from omsfast.index.settings import DEFAULT
 
 BANK, SEEDS = DEFAULT.recipe.bank, (11, 12, 13)
-FINE_BANK = omsfast.GaborBank(scales=9, low=0.025, high=0.4, polarity=True)
+FINE_BANK = omsfast.GaborBank(scales=7)
 
 
 def r_precision(X, labels, **options):
@@ -39,11 +39,7 @@ def listed(values):
 
 
 def kth_tips(data):
-    paths = [
-        p
-        for p in sorted((data / "kth_tips").glob("*/*"))
-        if min(Image.open(p).size) >= FINE_BANK.least_side
-    ]
+    paths = sorted((data / "kth_tips").glob("*/*"))
     return paths, [path.parent.name for path in paths]
 
 
@@ -83,11 +79,8 @@ def retrieval(data):
             listed(np.mean([methods(omsfast.extract(s.images, BANK), s.labels) for s in sets], 0)),
             "75" * (plates is album),
         )
-    paths = sorted((data / "kth_tips").glob("*/*"))
-    report(
-        "KTH-TIPS",
-        listed(methods(omsfast.extract(paths, BANK), [path.parent.name for path in paths])),
-    )
+    paths, labels = kth_tips(data)
+    report("KTH-TIPS", listed(methods(omsfast.extract(paths, BANK), labels)))
     plain, own = best_times(
         lambda: omsfast.extract(sets[0].images), lambda: omsfast.extract(sets[0].images, BANK)
     )
@@ -136,7 +129,7 @@ def sources(data):
 
 def zooms(data):
     crops = random_crops(oms_paper.read_album(data / "brodatz"), 16, 128, SEEDS[0], most_zoom=2)
-    print("R-precision of default / 9 scales whitened / 9 scales with scale_shifts=4")
+    print("R-precision of default / 7 scales: whitened / logs / logs with scale_shifts=2")
     for name, images, labels in (
         ("Brodatz at zooms from 0.5 to 2", crops.images, crops.labels),
         ("KTH-TIPS", *kth_tips(data)),
@@ -149,7 +142,11 @@ def zooms(data):
         report(
             name,
             listed(
-                [*scores, r_precision(fine, labels, substeps=2, scale_shifts=4, bank=FINE_BANK)]
+                [
+                    *scores,
+                    r_precision(np.log(fine), labels, substeps=2),
+                    r_precision(fine, labels, substeps=2, scale_shifts=2, bank=FINE_BANK),
+                ]
             ),
             "+10" * (images is crops.images),
         )

@@ -11,13 +11,15 @@ import numpy as np
 from omsfast.clustering.centres import Centres
 from omsfast.matching.comparison import Measure
 from omsfast.matching.direct import DIRECT_COST, Direct, best_turn, direct_for
-from omsfast.runtime.jit import kernel
+from omsfast.runtime.jit import step
+from omsfast.runtime.lanes import fma, load, splat, store, widen
 from omsfast.runtime.memory import Array
 from omsfast.runtime.native import prefetch
 from omsfast.runtime.parallel import BlockKernel
+from omsfast.runtime.vector import LANES
 
 _BLOCK_ITEMS = 1024
-_AHEAD = 6  # items that are on their way from memory
+_AHEAD = 12  # items that are on their way from memory
 
 
 class Alignment(NamedTuple):
@@ -56,9 +58,9 @@ def _align_block(job: _Aligning, block: int) -> None:
     state, turns = job.state, job.direct.turn_count
     due, count = np.empty(_BLOCK_ITEMS, np.intp), 0
     for item in range(block * _BLOCK_ITEMS, min((block + 1) * _BLOCK_ITEMS, len(job.rings))):
-        # A move changes the lead in squared distance by at most 4 |item| |move|.
+        # A move changes the lead in squared distance by at most 2 |item| |swing|.
         label = state.labels[item]
-        state.leads[item] -= 4 * state.ripples[item] * job.centres.ripples[label]
+        state.leads[item] -= 2 * state.ripples[item] * job.centres.swings[label]
         same_centre = 0 <= state.places[item] - label * turns < turns
         due[count] = item
         count += not (same_centre & (state.leads[item] > 0))
@@ -70,22 +72,43 @@ def _align_block(job: _Aligning, block: int) -> None:
         state.places[item] = label * turns + turn
 
 
-@kernel
-def update_sums(rows: Array, state: Alignment, sums: Array, counts: Array) -> int:
-    """Move the items whose place changed, and count them. Serial, so that sums have one order."""
-    changed = 0
-    for item in range(len(rows)):
-        ahead = min(item + 64, len(rows) - 1)
-        if state.summed[ahead] != state.places[ahead]:
-            prefetch(rows[ahead])
-        old, new = state.summed[item], state.places[item]
-        if old != new:
-            changed += 1
-            state.summed[item] = new
-            for place, sign in (old, -1), (new, 1):
-                if place >= 0:
-                    counts[place] += sign
-                    row, total = rows[item], sums[place]
-                    for at in range(len(row)):
-                        total[at] += np.float64(row[at]) * sign
-    return changed
+def update_sums(rings: Array, state: Alignment, sums: Array, counts: Array, threads: int) -> int:
+    """Move the items whose place changed between the sums, and count them."""
+    changed = np.flatnonzero(state.places != state.summed)
+    job = _Summing(rings.reshape(len(rings), -1), changed, state, sums, counts, threads)
+    _sum_block(job, threads, DIRECT_COST * len(changed) * rings[0].size, threads)
+    state.summed[:] = state.places
+    return len(changed)
+
+
+class _Summing(NamedTuple):
+    rows: Array
+    changed: Array
+    state: Alignment
+    sums: Array
+    counts: Array
+    blocks: int
+
+
+@BlockKernel
+def _sum_block(job: _Summing, block: int) -> None:
+    """Each sum belongs to one block, and takes its items in order, whatever the thread count."""
+    first, stop = len(job.sums) * block // job.blocks, len(job.sums) * (block + 1) // job.blocks
+    for at in range(len(job.changed)):
+        prefetch(job.rows[job.changed[min(at + _AHEAD, len(job.changed) - 1)]])
+        item = job.changed[at]
+        for place, sign in (job.state.summed[item], -1.0), (job.state.places[item], 1.0):
+            if first <= place < stop:
+                job.counts[place] += int(sign)
+                _add(job.sums[place], job.rows[item], sign)
+
+
+@step
+def _add(total: Array, row: Array, sign: float) -> None:
+    whole = len(row) - len(row) % LANES
+    for at in range(0, whole, LANES):
+        for half, values in enumerate(widen(load(row, at))):
+            place = at + half * LANES // 2
+            store(total, place, fma(values, splat(sign), load(total, place)))
+    for at in range(whole, len(row)):
+        total[at] += sign * row[at]

@@ -18,7 +18,7 @@ from omsfast.matching.tile import BAND, RELATIVE_ERROR, Band, Tile, estimate, le
 from omsfast.runtime.jit import step
 from omsfast.runtime.lanes import Lanes, if_less, least, load, maximum, minimum, splat, sqrt, store
 from omsfast.runtime.memory import Array
-from omsfast.runtime.native import address, empty_aligned, prefetch
+from omsfast.runtime.native import address, empty_aligned
 from omsfast.runtime.parallel import BlockKernel
 from omsfast.runtime.vector import LANES
 
@@ -65,7 +65,6 @@ def _assign_block(job: _Assignment, block: int) -> None:
     ):
         leaf, gaps = leaf_at(job.panels, number * LEAF), job.leaves.gaps[number]
         labels = job.leaves.labels[number * LEAF : (number + 1) * LEAF]
-        prefetch(leaf_at(job.panels, (number + 1) * LEAF))
         count = _wear_gaps(gaps, labels, job.centres.moves, active)
         if count == 1 and labels[0] >= 0:  # the whole leaf is settled
             continue

@@ -7,6 +7,7 @@ import numpy as np
 from omsfast.matching.comparison import Measure
 from omsfast.matching.direct import Direct, direct_for, unroll, unrolled_shape
 from omsfast.matching.packing import SCALE, pack_queries
+from omsfast.matching.turns import Turns
 from omsfast.runtime.jit import allocating_kernel
 from omsfast.runtime.memory import Array
 
@@ -18,7 +19,7 @@ class Centres(NamedTuple):
     unrolled: Array
     scale: float  # the greatest of theirs
     moves: Array  # how far each has come since the last iteration
-    ripples: Array  # the part of that which differs between orientations
+    swings: Array  # the most by which two turns of that move differ
 
 
 def prepare(centres: Array, previous: Array, origin: Array, measure: Measure) -> Centres:
@@ -26,12 +27,23 @@ def prepare(centres: Array, previous: Array, origin: Array, measure: Measure) ->
         pack_queries(centres, origin, measure.turns, 1),
         centres - previous.astype(float),
     )
-    lengths, ripples = (
-        (_SAFETY * np.sqrt((part**2).sum((1, 2)))).astype(np.float32)
-        for part in (moves, moves - moves.mean(2, keepdims=True))
+    lengths, swings = (
+        (_SAFETY * np.sqrt(squared)).astype(np.float32)
+        for squared in ((moves**2).sum((1, 2)), _squared_swings(moves, measure.turns))
     )
     unrolled = _unroll_all(direct_for(measure.turns), centres)
-    return Centres(queries, unrolled, float(queries[:, SCALE].max()), lengths, ripples)
+    return Centres(queries, unrolled, float(queries[:, SCALE].max()), lengths, swings)
+
+
+def _squared_swings(moves: Array, turns: Turns) -> Array:
+    size = moves.shape[2]
+    energies = (np.abs(np.fft.fft(moves, norm="ortho")[..., 1:]) ** 2).sum(1)
+    if turns.mirror:
+        return 4 * energies.sum(1)
+    phases = np.outer(
+        np.fft.fftfreq(size)[1:] * size, 2 * np.pi * np.arange(turns.count) / turns.count
+    )
+    return (energies @ (2 - 2 * np.cos(phases))).max(1)
 
 
 @allocating_kernel

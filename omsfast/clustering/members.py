@@ -11,7 +11,7 @@ from omsfast.runtime.memory import Array, fits_easily
 
 _CHUNK_VALUES = 1 << 24
 # After this many assignments the clusters have taken shape, and are worth sorting leaves by.
-_SORT_AT = 3
+_SORT_AT = 2
 
 
 class Members:
@@ -44,9 +44,7 @@ class Members:
             if self._assignments == _SORT_AT + 1:
                 chunk.sort(len(centres))
             chunk.follow(self._prepared)
-            changed += update_sums(
-                chunk.rings.reshape(len(chunk.rings), -1), chunk.state, sums, counts
-            )
+            changed += update_sums(chunk.rings, chunk.state, sums, counts, self.measure.threads)
         return changed
 
     @property
@@ -77,10 +75,9 @@ class _Chunk:
         self.state, self._leaves = Alignment.blank(self._ripples), Leaves.of(self._order, clusters)
 
     def sort(self, clusters: int) -> None:
-        self._order, self._kept = (
-            np.argsort(self.state.labels.astype(np.uint16), kind="stable"),
-            None,
-        )
+        """By cluster, then by distance: the items near a centre have the widest gaps."""
+        depths = (self.state.squared.view(np.uint32) >> 16).astype(np.uint16)  # sorts by radix
+        self._order, self._kept = np.lexsort((depths, self.state.labels.astype(np.uint16))), None
         self._leaves = Leaves.of(self._order, clusters)
 
     def follow(self, centres: Centres) -> None:

@@ -14,8 +14,11 @@ def draw_textures(count: int, side: int, seed: int = 0) -> dict[str, Array]:
 
 
 def _texture(generator: np.random.Generator, number: int, side: int) -> Array:
-    def grain(angle: float, spread: float) -> Array:
-        return _band_noise(generator, side, generator.uniform(0.04, 0.2), angle, spread)
+    # Steps of the golden ratio keep the textures of one kind apart in fineness.
+    frequency = 0.05 * 3 ** ((number % 5 * 0.15 + number // 5 * 0.618) % 1)
+
+    def grain(angle: float, spread: float, coarser: float = 1) -> Array:
+        return _band_noise(generator, side, frequency / coarser, angle, spread)
 
     angle = generator.uniform(0, np.pi)
     match number % 5:
@@ -24,9 +27,7 @@ def _texture(generator: np.random.Generator, number: int, side: int) -> Array:
         case 1:  # cloth
             pattern = np.maximum(grain(angle, 0.05), grain(angle + np.pi / 2, 0.05))
         case 2:  # cracks
-            pattern = np.sqrt(
-                np.abs(_band_noise(generator, side, generator.uniform(0.03, 0.06), angle, 0.4))
-            )
+            pattern = np.sqrt(np.abs(grain(angle, 0.4, coarser=2)))
         case 3:  # mesh
             pattern = grain(angle, 0.08) * grain(angle + generator.uniform(0.6, 1.2), 0.08)
         case _:  # flecks

@@ -19,7 +19,7 @@ from omsfast.runtime.memory import Array
 # The constants below keep the worst error on natural images to about half of the tolerance.
 _LEAST_CLEARANCE = 4.5
 _WIDE_BAND = 0.01  # the area, as a product of deviations, of the default bank's finest bands
-_STRIPE_PENALTY = 1.7
+_STRIPE_PENALTY, _GRID_PENALTY = 1.7, 1.15
 _MOST_SHEARS = 24
 
 
@@ -79,8 +79,7 @@ def _clearance(
             if kx % width or ky % height:
                 distance = _squared_distance(band, kx / width, ky / height)
                 if distance < least * _STRIPE_PENALTY**2:
-                    striped = _along_stripes(band, kx * height, ky * width)
-                    least = min(least, distance / _STRIPE_PENALTY**2 if striped else distance)
+                    least = min(least, distance / _penalty(band, kx, ky, width, height) ** 2)
         kx += rows
     return least
 
@@ -97,9 +96,13 @@ def _feels_pixels(band: Band, x: int, y: int) -> bool:
 
 
 @step
-def _along_stripes(band: Band, x: int, y: int) -> bool:
-    """Level, upright and evenly stepped lines put all their errors in a few directions."""
-    return _miss(band, x, y) < 4 and max(x, abs(y)) <= 3 * math.gcd(x, y)
+def _penalty(band: Band, kx: int, ky: int, width: int, height: int) -> float:
+    """How much more room an alias needs, because drawn patterns put all their errors on it."""
+    x, y = kx * height, ky * width
+    if _miss(band, x, y) < 4 and max(x, abs(y)) <= 3 * math.gcd(x, y):
+        return _STRIPE_PENALTY  # level, upright or evenly stepped lines
+    periods = width // math.gcd(kx, width), height // math.gcd(ky, height)
+    return _GRID_PENALTY if max(periods) <= 12 else 1.0  # anything that repeats every few pixels
 
 
 @step

@@ -19,7 +19,7 @@ from omsfast.matching.heap import (
     split_keys,
     worst_distance,
 )
-from omsfast.matching.packing import LEAF, centre_of, pack, pack_queries, scale_of
+from omsfast.matching.packing import LEAF, SCALE, centre_of, pack, pack_queries, scale_of
 from omsfast.matching.tile import (
     BAND,
     RELATIVE_ERROR,
@@ -115,7 +115,7 @@ def _scan_block(job: _Scan, block: int) -> None:
             if column + j >= len(job.chunk) or (job.own and row == top + i):
                 continue
             # The limit may have fallen since the tile set its flags.
-            margin = job.tile.error * (scale_of(job.queries, top + i) + scale_of(leaf, j))
+            margin = job.tile.error * (job.queries[top + i, SCALE] + scale_of(leaf, j))
             if not band.estimates[i, j] - margin > band.limits[i]:
                 heap = job.heaps[top + i, part]
                 distance = best_turn(job.direct, unrolled[i], job.chunk[column + j])[0]

@@ -64,25 +64,29 @@ def pack_collection(rings: Array, threads: int) -> Packed:
 
 
 def pack_queries(rings: Array, centre: Array, turns: Turns, threads: int) -> Array:
-    """A flip needs all four products of a bin, so only plain queries gain by triples."""
-    return pack(rings, centre, threads, triples=not turns.mirror)
+    """(items, values): queries are read one at a time, so each is a row of its own."""
+    # A flip needs all four products of a bin, so only plain queries gain by triples.
+    projections = basis(rings.shape[2], triples=not turns.mirror)
+    return _pack(rings, np.arange(len(rings)), centre, projections, True, threads)[:, 0]
 
 
-def pack(
-    rings: Array, centre: Array, threads: int, *, triples: bool = False, order: Array | None = None
-) -> Array:
+def pack(rings: Array, centre: Array, threads: int, order: Array | None = None) -> Array:
     """(panels, vectors, 16) of the items that `order` lists; by default all.
 
     Spare lanes, up to an even count of panels, are infinitely far from everything.
     """
     order = np.arange(len(rings)) if order is None else order
-    count, (_, channels, size) = len(order), rings.shape
-    projections = basis(size, triples)
-    shape = -(-count // (2 * LANES)) * 2, channels * len(projections) + 2, LANES
-    panels = aligned(shape, np.float32)
-    job = _Packing(rings, frozen(order, np.intp), centre, projections, panels)
-    _pack_block(job, -(-len(panels) // _BLOCK_PANELS), 50 * count * channels * size, threads)
-    return frozen(panels)
+    return _pack(rings, order, centre, basis(rings.shape[2], triples=False), False, threads)
+
+
+def _pack(
+    rings: Array, order: Array, centre: Array, projections: Array, by_item: bool, threads: int
+) -> Array:
+    panels, values = -(-len(order) // (2 * LANES)) * 2, rings.shape[1] * len(projections) + 2
+    out = aligned((panels * LANES, 1, values) if by_item else (panels, values, LANES), np.float32)
+    job = _Packing(rings, frozen(order, np.intp), centre, projections, by_item, out)
+    _pack_block(job, -(-panels // _BLOCK_PANELS), 50 * len(order) * values, threads)
+    return frozen(out)
 
 
 @step
@@ -95,22 +99,28 @@ class _Packing(NamedTuple):
     order: Array
     centre: Array
     basis: Array
-    panels: Array
+    by_item: bool
+    out: Array
 
 
 @BlockKernel
 def _pack_block(job: _Packing, block: int) -> None:
     ring = empty_aligned(job.rings.shape[2], LANES, np.float64)
-    for panel in range(block * _BLOCK_PANELS, min((block + 1) * _BLOCK_PANELS, len(job.panels))):
+    spare = empty_aligned(job.out.shape[2], LANES, np.float32)
+    panels = len(job.out) // LANES if job.by_item else len(job.out)
+    for panel in range(block * _BLOCK_PANELS, min((block + 1) * _BLOCK_PANELS, panels)):
         for item in job.order[(panel + 1) * LANES : (panel + 2) * LANES]:
             prefetch(job.rings[item])
-        _pack_panel(job, panel, ring)
+        _pack_panel(job, panel, ring, spare if job.by_item else job.out[panel])
+        for lane in range(LANES if job.by_item else 0):
+            for value in range(len(spare)):
+                job.out[panel * LANES + lane, 0, value] = spare[value, lane]
 
 
 @step
-def _pack_panel(job: _Packing, panel: int, ring: Array) -> None:
+def _pack_panel(job: _Packing, panel: int, ring: Array, out: Array) -> None:
     count, (_, channels, size) = len(job.order), job.rings.shape
-    values, out, half = len(job.basis), job.panels[panel], LANES // 2
+    values, half = len(job.basis), LANES // 2
     zero = splat(np.float32(0))
     energy = levels = zero
     for channel in range(channels):

@@ -37,7 +37,7 @@ class Tile(NamedTuple):
 class Band(NamedTuple):
     """Up to `BAND` queries, and the buffers in which the tile answers for them."""
 
-    queries: Array  # panels
+    queries: Array  # packed
     members: Array  # the query in each row
     limits: Array  # flag the pairs whose squared distance may be this or less
     estimates: Array  # (BAND, LEAF)
@@ -59,7 +59,7 @@ def new_band(queries: Array, top: int) -> Band:
     members, starts = np.empty(BAND, np.intp), np.empty(BAND, np.intp)
     limits, estimates = np.empty(BAND, np.float32), empty_aligned(BAND, LEAF, np.float32)
     for i in range(BAND):
-        members[i], starts[i], limits[i] = min(top + i, len(queries) * LANES - 1), i * LEAF, 0
+        members[i], starts[i], limits[i] = min(top + i, len(queries) - 1), i * LEAF, 0
     return Band(
         queries, members, limits, estimates, starts, np.empty(BAND * LEAF // _WORD, np.int64)
     )

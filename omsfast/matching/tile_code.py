@@ -57,7 +57,7 @@ class TileCode:
             (shape for shape in _SHAPES if math.prod(shape) * cost <= _CODE_BUDGET), _SHAPES[-1]
         )
         self.pairs = list(itertools.product(range(self.rows), range(self.panels)))
-        self.query_stride = (channels * self.query_values + 2) * LANES
+        self.query_stride = channels * self.query_values + 2
         self.panel_stride = (channels * size + 2) * LANES
 
     def emit(self) -> None:
@@ -76,10 +76,8 @@ class TileCode:
 
     def _query(self, row: Any, i: int) -> Any:
         """Where a query's first value lies."""
-        builder = self.builder
-        number = builder.load(self._skip(self._at("members", row), i))
-        panel = self._at("queries", builder.udiv(number, _index(LANES)), self.query_stride)
-        return builder.gep(panel, [builder.urem(number, _index(LANES))])
+        number = self.builder.load(self._skip(self._at("members", row), i))
+        return self._at("queries", number, self.query_stride)
 
     def _squared_distances(self) -> Vectors:
         """|a|^2 + |b|^2 - 2 max(correlation). No turn changes bin 0, so it is simply subtracted."""
@@ -122,8 +120,9 @@ class TileCode:
         totals = [[cgutils.alloca_once_value(builder, v.value) for v in start] for _ in steps]
 
         def add(channel: Any) -> None:
-            stride = self.query_values * LANES
-            queries = [_advance(builder, query, channel, stride) for query in self.queries]
+            queries = [
+                _advance(builder, query, channel, self.query_values) for query in self.queries
+            ]
             leaf = _advance(builder, self.leaf, channel, self.size * LANES)
             for step, cells in zip(steps, totals, strict=True):
                 for pair, cell in zip(self.pairs, cells, strict=True):
@@ -141,7 +140,7 @@ class TileCode:
 
     def _both(self, place: int) -> Vectors:
         """The query's and the item's energies, or scales, added."""
-        query_at, item_at = self.query_stride // LANES + place, self.panel_stride // LANES + place
+        query_at, item_at = self.query_stride + place, self.panel_stride // LANES + place
         readers = [
             self._readers(self.queries, query_at, self.leaf, item_at, *p) for p in self.pairs
         ]
@@ -151,7 +150,7 @@ class TileCode:
         self, queries: list[Any], query_at: int, leaf: Any, item_at: int, i: int, j: int
     ) -> tuple[Reader, Reader]:
         return (
-            lambda n: self._broadcast(queries[i], (query_at + n) * LANES),
+            lambda n: self._broadcast(queries[i], query_at + n),
             lambda n: Vector.load(
                 self.builder, self._skip(leaf, (item_at + n) * LANES + j * self.panel_stride)
             ),

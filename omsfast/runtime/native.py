@@ -114,7 +114,7 @@ def _prefetch_line(_: Any, address: Any) -> Any:
         word, line = ir.IntType(32), builder.inttoptr(values[0], cgutils.voidptr_t)
         kind = ir.FunctionType(ir.VoidType(), [line.type, word, word, word])
         function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
-        builder.call(function, [line, word(0), word(3), word(1)])  # to read, soon, as data
+        builder.call(function, [line, word(0), word(3), word(1)])  # data, to read soon
 
     return types.void(types.intp), emit
 

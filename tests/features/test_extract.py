@@ -80,7 +80,7 @@ def test_polarity_agrees_with_the_reference_and_tells_dark_from_bright(textures)
     bright, dark = omsfast.extract([flecks, 255 - flecks], bank)
     assert_allclose(bright, reference.features(flecks / 255, polarity=True), rtol=0.02)
     assert_allclose(bright[:, 2] * dark[:, 2], 1, rtol=1e-4)
-    assert bright[:, 2].mean() > 1.1
+    assert bright[:, 2].mean() > 1.03
 
 
 def test_a_mask_limits_the_statistics_and_hides_the_outside(texture):

@@ -18,7 +18,7 @@ def random_case(seed):
         "max_angle": [None, None, 0, 30, 75][rng.integers(5)],
         "period": [180, 180, 360][rng.integers(3)],
     }
-    channels = [1, 3, 6, 50][rng.integers(4)]
+    channels = [1, 3, 6, 400 // size][rng.integers(4)]
     X, Y = (rng.normal(size=(rng.integers(1, most), channels, size)) for most in (70, 150))
     return X.astype(np.float32), Y.astype(np.float32), options
 
