@@ -65,7 +65,7 @@ def main() -> None:
     for decoder in "imagecodecs", "tifffile":  # their remarks name no file; faults become errors
         logging.getLogger(decoder).setLevel(logging.CRITICAL)
     if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="surrogateescape")
+        sys.stdout.reconfigure(errors="backslashreplace")
 
 
 for _command in (

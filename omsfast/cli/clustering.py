@@ -76,8 +76,10 @@ def cluster(
         facts = {"generator": MARK, "clusters": clusters, "inertia": grouping.model.inertia_}
         text = json.dumps({**facts, "items": list(grouping.records())}) + "\n"
         write_whole(output, text.encode()) if output else click.echo(text, nl=False)
+    elif output:
+        write_csv(output, grouping.table())
     else:
-        write_csv(output, grouping.table()) if output else write_rows(sys.stdout, grouping.table())
+        write_rows(sys.stdout.buffer, grouping.table())
     if html:
         _write_sheet(html, grouping, index)
     say(

@@ -5,6 +5,7 @@ so libpng decodes PNG (faster, too), tifffile TIFF, and NumPy deep PPM.
 """
 
 import io
+import logging
 import os
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -37,6 +38,11 @@ _READERS: dict[bytes, Callable[..., Image.Image]] = {
 _TIFF = b"II", b"MM"
 _PLAIN_MODES = {"1", "L", "LA", "RGB", "RGBA", "I", "F", "I;16", "I;16L", "I;16B", "I;16N"}
 
+# libpng says this of every interlaced file, which it then decodes correctly.
+logging.getLogger("imagecodecs").addFilter(
+    lambda note: "Interlace handling" not in note.getMessage()
+)
+
 
 def read_pages(path: str | os.PathLike[str], check: SizeCheck) -> Iterator[Picture]:
     """Every page or frame."""
@@ -57,7 +63,8 @@ def read_pages(path: str | os.PathLike[str], check: SizeCheck) -> Iterator[Pictu
     except Exception as error:  # decoders raise almost anything on a damaged file
         if isinstance(error, OSError) and error.strerror:
             raise InputError(error.strerror.lower()) from error
-        raise InputError(f"damaged or unsupported: {error}") from error
+        cause = str(error).replace("not identified by this driver", "its header gives no size")
+        raise InputError(f"damaged or unsupported: {cause}") from error
 
 
 def from_pil(image: Image.Image) -> Picture:

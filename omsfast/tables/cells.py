@@ -1,16 +1,18 @@
 """CSV files as rows of text."""
 
+import codecs
 import collections
 import csv
 import io
 import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import NamedTuple, TextIO
+from typing import BinaryIO, NamedTuple
 
 from omsfast.errors import InputError
 from omsfast.runtime.files import replacing
 
+_ENCODINGS = ["utf_8", "utf_16", "cp1252"]  # the first that fits
 _DELIMITERS = "\t;,|"
 _SNIFFED_LINES = 200
 # A spreadsheet runs a cell that starts like this, unless an apostrophe comes first.
@@ -23,16 +25,14 @@ class Line(NamedTuple):
 
 
 def write_csv(path: Path, rows: Iterable[Sequence[object]]) -> None:
-    with (
-        replacing(path) as partial,
-        partial.open("w", encoding="utf-8", errors="surrogateescape", newline="") as file,
-    ):
+    with replacing(path) as partial, partial.open("wb") as file:
         write_rows(file, rows)
 
 
-def write_rows(file: TextIO, rows: Iterable[Sequence[object]]) -> None:
-    """Text stays text in a spreadsheet. `read_csv` gives it back as it was."""
-    csv.writer(file).writerows(
+def write_rows(file: BinaryIO, rows: Iterable[Sequence[object]]) -> None:
+    """As UTF-8. Text stays text in a spreadsheet, and `read_csv` gives it back as it was."""
+    writer = csv.writer(codecs.getwriter("utf-8")(file, "surrogateescape"))
+    writer.writerows(
         [f"'{c}" if isinstance(c, str) and _FORMULA.match(c) else c for c in row] for row in rows
     )
 
@@ -44,9 +44,8 @@ def read_csv(path: Path, delimiters: str = _DELIMITERS) -> list[Line]:
     data = path.read_bytes()
     if data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
         raise InputError(f"{path} is a workbook; save its sheet as CSV")
-    text = charset_normalizer.from_bytes(
-        data, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1, enable_fallback=True
-    ).best()
+    readings = charset_normalizer.from_bytes(data, cp_isolation=_ENCODINGS, threshold=10)
+    text = min(readings, key=lambda reading: _ENCODINGS.index(reading.encoding), default=None)
     if text is None:
         raise InputError(f"{path} is not UTF-8, UTF-16 or Windows-1252 text; save it as CSV UTF-8")
     lines = io.StringIO(re.sub(r"^sep=.", "", str(text).rstrip("\x1a")), newline="").readlines()

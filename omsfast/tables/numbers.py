@@ -118,7 +118,10 @@ def _numbers(rows: list[Line], path: Path) -> Array:
     for number, cells in rows:
         for cell in cells[1:]:
             if not _NUMBER.fullmatch(cell):
-                raise InputError(f"{path}, line {number}: {cell!r} is not a plain number")
+                raise InputError(
+                    f"{path}, line {number}: {cell!r} is not a plain number; "
+                    "a row must be a name followed by numbers"
+                )
     with_commas = [(number, cell) for number, cells in rows for cell in cells[1:] if "," in cell]
     with_points = any("." in cell for _, cells in rows for cell in cells[1:])
     if with_commas and (with_points or all(_THOUSANDS.fullmatch(cell) for _, cell in with_commas)):

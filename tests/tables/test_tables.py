@@ -56,13 +56,13 @@ def test_mismatched_labels_are_errors(tmp_path, text, names, message):
     "text",
     [
         "name,f,g\na,1.5,-2\nb,0,1e3",
-        "a;1,5;-2\nb;0;1E+03",
+        "a;1,5;\N{MINUS SIGN}2\nb;0;1E+03",
         ",0,1\na,1.5,-2\nb,0,1000",
         "name,0,1\na,1.5,-2\nb,0,1000",
     ],
 )
 def test_numbers_read_the_same_however_they_are_saved(tmp_path, text):
-    (tmp_path / "t.csv").write_text(text)
+    (tmp_path / "t.csv").write_text(text, encoding="utf-8")
     table = read_named(tmp_path / "t.csv", matrix=False)
     assert table.rows == ["a", "b"]
     assert_array_equal(table.values, [[1.5, -2], [0, 1000]])
