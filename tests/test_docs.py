@@ -1,0 +1,38 @@
+"""The examples in the manual run as written."""
+
+import re
+import shlex
+import shutil
+
+import pytest
+from click.testing import CliRunner
+
+from omsfast.cli import main
+from tests.helpers import ROOT
+
+EXAMPLE = re.compile(r"^```(python|console)\n(.*?)^```", re.MULTILINE | re.DOTALL)
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+@pytest.mark.parametrize(
+    "page", [p for p in PAGES if EXAMPLE.search(p.read_text("utf-8"))], ids=lambda page: page.name
+)
+def test_examples_run(page, tmp_path, monkeypatch):
+    shutil.copytree(ROOT / "data", tmp_path / "data")
+    monkeypatch.chdir(tmp_path)
+    names = {}
+    for language, code in EXAMPLE.findall(page.read_text("utf-8")):
+        if language == "python":
+            exec(code, names)
+            continue
+        for line in code.splitlines():
+            result = CliRunner().invoke(main, shlex.split(line.removeprefix("$ omsfast ")))
+            assert result.exit_code == 0, result.output
+    if page.name == "README.md":
+        assert names["angle"] == pytest.approx(30, abs=3)
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    for target in re.findall(r"\]\(([^)#]+)", page.read_text("utf-8")):
+        assert (page.parent / target).exists()
