@@ -1,7 +1,8 @@
-"""The index at scale: speed, memory and kills. It writes about 3 GB to the temporary folder."""
+"""The index at scale: speed, memory and kills. It writes up to 10 GB to the temporary folder."""
 
 import io
 import itertools
+import os
 import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -12,7 +13,8 @@ from PIL import Image
 
 import omsfast
 from benchmarks import peers
-from benchmarks.measure import THREADS, command, main, ratio, report, run
+from benchmarks.measure import THREADS, command, main, ratio, real_tiles, report, run
+from benchmarks.suites.common import rings
 from tests.index.test_durability import start_writer
 
 SAMPLES = Path(__file__).parents[1] / "data/samples"
@@ -135,5 +137,82 @@ def kills(_):
     )
 
 
+def millions(data):
+    """Real tiles, flipped and jittered for more, in an index with the default settings."""
+    bank, rng = omsfast.GaborBank(polarity=True), np.random.default_rng(0)
+    tiles = (
+        real_tiles(data, 500_000, bank=bank)[0]
+        if data
+        else np.exp(rings(750_000) / 8).reshape(-1, *bank.shape)
+    )
+    with tempfile.TemporaryDirectory() as name:
+        index = omsfast.Index.create(Path(name) / "index")
+        for copy in range(10):
+            varied = tiles[..., :: (-1) ** copy] * rng.lognormal(
+                0, 0.05, (len(tiles), 3, 3, 1)
+            ).astype(np.float32)
+            index.add_features(varied, [f"{copy}/{n}" for n in range(len(tiles))])
+        Image.open(SAMPLES / "gravel.png").crop((0, 0, 64, 64)).save(Path(name) / "query.png")
+        seconds, peak, _ = min(command("search", "index", "query.png", cwd=name) for _ in range(3))
+        report(
+            "omsfast search on 5 million rows, new process",
+            f"{seconds:.1f} s, {peak:.0f} MB",
+            "2 s, 1,000 MB",
+        )
+        report("that index's size", f"{index.info()['bytes'] / len(index):.0f} bytes a row")
+
+
+def matrix(_):
+    count = 50_000
+    with tempfile.TemporaryDirectory() as name:
+        index = omsfast.Index.create(Path(name) / "index")
+        index.add_features(
+            np.exp(rings(3 * count // 2) / 8).reshape(count, 3, 3, 8), list(map(str, range(count)))
+        )
+        table, block = index.table()[1], np.empty((1000, count), np.float32)
+        start = time.perf_counter()
+        with open(Path(name) / "bare", "wb") as file:
+            for top in range(0, count, len(block)):
+                file.write(
+                    omsfast.cdist(table[top : top + len(block)], table, substeps=2, out=block)
+                )
+            os.fsync(file.fileno())
+        bare = time.perf_counter() - start
+        os.remove(Path(name) / "bare")
+        seconds, peak, _ = command("distances", "index", "-o", "matrix.h5", cwd=name)
+    report(
+        "50,000 x 50,000 to disk, against computing plus writing",
+        f"{seconds / bare:.2f}x ({seconds:.0f} s), {peak:.0f} MB",
+        "1.3x, 1,000 MB",
+    )
+
+
+def dask(_):
+    import distributed
+
+    options = {
+        "n_workers": 2,
+        "threads_per_worker": 1,
+        "host": "127.0.0.1",
+        "dashboard_address": "127.0.0.1:0",
+    }
+    with (
+        tempfile.TemporaryDirectory() as name,
+        distributed.LocalCluster(**options) as workers,
+        distributed.Client(workers) as client,
+    ):
+        fill(Path(name) / "images", 4000, 384, 256, "jpeg")
+
+        def add(**how):
+            omsfast.Index.create(tempfile.mkdtemp(dir=name)).add(Path(name) / "images", **how)
+
+        local, far = best_times(lambda: add(n_jobs=2), lambda: add(client=client), repeats=2)
+    report(
+        "indexing on 2 one-thread Dask workers, against 2 threads",
+        f"{local / far:.0%} of the speed",
+        "80%",
+    )
+
+
 if __name__ == "__main__":
-    main(__doc__, [jpeg, png, huge, kills])
+    main(__doc__, [jpeg, png, huge, kills, millions, matrix, dask])

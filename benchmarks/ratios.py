@@ -100,6 +100,52 @@ def search(data):
     flat = peers.faiss_search(X)
     theirs, own = best_times(partial(flat, Q, 10), partial(omsfast.knn, Q, X, 10), repeats=3)
     ratio("knn, 1,000 x 500,000, k = 10, against FAISS flat", theirs, own, "8x")
+    model = omsfast.NearestNeighbors()
+    report(
+        "NearestNeighbors.fit, 500,000 items",
+        f"{best_times(partial(model.fit, X), repeats=2)[0]:.1f} s",
+        "3 s",
+    )
+    ratio(
+        "kneighbors, 1,000 queries, against FAISS flat",
+        theirs,
+        *best_times(partial(model.kneighbors, Q, 10)),
+        "25x",
+    )
+    singly = [
+        lambda find=find: [find(Q[n : n + 1], 10) for n in range(20)]
+        for find in (flat, model.kneighbors)
+    ]
+    ratio(
+        "kneighbors, one query, against FAISS flat",
+        *np.divide(best_times(*singly, repeats=3), 20),
+        "10x",
+    )
+    noise = np.random.default_rng(0).random((201_000, 6, 8), np.float32)
+    pruned, full = best_times(
+        partial(omsfast.NearestNeighbors().fit(noise[1000:]).kneighbors, noise[:1000], 10),
+        partial(omsfast.knn, noise[:1000], noise[1000:], 10),
+    )
+    report(
+        "kneighbors against knn, on noise that nothing prunes",
+        f"{pruned / full:.2f}x the time",
+        "at most 1.2x",
+    )
+
+
+def approximate(data):
+    """FAISS HNSW, for comparison: one query for each shift. Its build is not timed."""
+    X, Q = features(data, 500_000, 1000)
+    graph, exact = faiss.IndexHNSWFlat(X[0].size, 32), omsfast.knn(Q, X, 10)[1]
+    graph.add(X.reshape(len(X), -1))
+    for graph.hnsw.efSearch in 16, 64:
+        find = partial(graph.search, peers.shifted_copies(Q).reshape(-1, graph.d), 10)
+        found = find()[1].reshape(len(Q), -1)
+        recall = (exact[:, :, None] == found[:, None]).any(2).mean()
+        report(
+            f"FAISS HNSW, M = 32, efSearch = {graph.hnsw.efSearch}",
+            f"{1e3 * best_times(find)[0]:.0f} ms, recall {recall:.1%}",
+        )
 
 
 def clustering(data):
@@ -144,4 +190,4 @@ if __name__ == "__main__":
             "BLAS kernels:",
             {library.get("architecture") for library in threadpoolctl.threadpool_info()} - {None},
         )
-        main(__doc__, [extraction, matrices, search, clustering, start_up])
+        main(__doc__, [extraction, matrices, search, approximate, clustering, start_up])

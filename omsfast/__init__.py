@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from omsfast.clustering.kmeans import KMeans as KMeans
+    from omsfast.errors import ClusterError as ClusterError
     from omsfast.errors import ImageError as ImageError
     from omsfast.errors import InputError as InputError
     from omsfast.errors import OmsfastError as OmsfastError
@@ -15,6 +16,7 @@ if TYPE_CHECKING:
     from omsfast.index.index import Index as Index
     from omsfast.matching.matrix import cdist as cdist
     from omsfast.matching.matrix import pdist as pdist
+    from omsfast.matching.nearest_neighbors import NearestNeighbors as NearestNeighbors
     from omsfast.matching.neighbours import knn as knn
     from omsfast.matching.pairs import Match as Match
     from omsfast.matching.pairs import match as match
@@ -24,12 +26,14 @@ __version__ = "0.1.0"
 
 # Each name is imported on first use, so that nobody waits for a library they do not need.
 _HOMES = {
+    "ClusterError": "errors",
     "GaborBank": "features.bank",
     "ImageError": "errors",
     "Index": "index.index",
     "InputError": "errors",
     "KMeans": "clustering.kmeans",
     "Match": "matching.pairs",
+    "NearestNeighbors": "matching.nearest_neighbors",
     "OmsfastError": "errors",
     "StorageError": "errors",
     "TooLargeError": "errors",

@@ -30,6 +30,10 @@ class StorageError(OmsfastError):
     """An index is missing, damaged, busy, or made with other settings."""
 
 
+class ClusterError(OmsfastError):
+    """A Dask cluster is out of reach, or cannot do its part."""
+
+
 def whole_number(name: str, value: object, least: int, most: int | None = None) -> int:
     """`value` as an int, or an error that says what `name` may be."""
     if isinstance(value, Integral) and not isinstance(value, bool):

@@ -1,7 +1,9 @@
 import numpy as np
 import pytest
+from click.testing import CliRunner
 from PIL import Image
 
+from omsfast.cli import main
 from omsfast.evaluation.rotated import random_crops
 from omsfast.evaluation.textures import draw_textures
 
@@ -35,3 +37,21 @@ def folder(tmp_path, crops):
         (root / label).mkdir(parents=True, exist_ok=True)
         Image.fromarray(pixels).save(root / label / f"{number:02}.png")
     return root
+
+
+@pytest.fixture
+def run(tmp_path, monkeypatch):
+    """Run a command in a scratch folder, expecting an exit status and no traceback."""
+    monkeypatch.chdir(tmp_path)
+
+    def invoke(*arguments, status=0, input=None):
+        result = CliRunner().invoke(main, list(map(str, arguments)), input, catch_exceptions=False)
+        assert result.exit_code == status, result.output
+        return result
+
+    return invoke
+
+
+@pytest.fixture
+def indexed(run, folder):
+    run("index", folder, "-o", "index")

@@ -56,14 +56,14 @@ class Search(InFolder):
     param_names = ["index"]
 
     def prepare(self, state):
-        index, query = self.new_index(100_000), common.images(1, 256)
+        index, query = self.new_index(200_000), common.images(1, 256)
         return lambda: (index if state == "open" else omsfast.Index.open(index.path)).search(query)
 
 
 class Command(InFolder):
     """In a new process, with the kernels compiled before."""
 
-    params = ["--help", "search", "evaluate"]
+    params = ["--help", "search", "evaluate", "distances"]
     param_names = ["command"]
 
     def prepare(self, command):
@@ -72,6 +72,7 @@ class Command(InFolder):
             "--help": [],
             "search": [index.path, query],
             "evaluate": [index.path, "--no-cluster"],
+            "distances": [index.path, "-o", self.folder / "matrix.h5", "--overwrite"],
         }[command]
         line = [sys.executable, "-m", "omsfast", command, *arguments]
         return lambda: subprocess.run(line, check=True, capture_output=True)

@@ -45,6 +45,24 @@ class Knn(common.Call):
         return lambda: omsfast.knn(Q, X, k)
 
 
+class Fit(common.Call):
+    def prepare(self):
+        X = common.rings(200_000)
+        return lambda: omsfast.NearestNeighbors().fit(X)
+
+
+class Kneighbors(common.Call):
+    params = [1, 1000]
+    param_names = ["queries"]
+
+    def prepare(self, queries):
+        Q, model = (
+            common.rings(queries, seed=1),
+            omsfast.NearestNeighbors().fit(common.rings(200_000)),
+        )
+        return lambda: model.kneighbors(Q, 10)
+
+
 class Whiten(common.Call):
     def prepare(self):
         X = np.abs(common.rings(100_000))

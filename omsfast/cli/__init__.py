@@ -15,6 +15,7 @@ from omsfast import __version__
 from omsfast.cli import (
     classifying,
     clustering,
+    comparing,
     demo,
     evaluating,
     indexing,
@@ -71,6 +72,8 @@ def main() -> None:
 for _command in (
     classifying.classify,
     clustering.cluster,
+    comparing.distances,
+    comparing.duplicates,
     demo.demo,
     evaluating.evaluate,
     indexing.index,

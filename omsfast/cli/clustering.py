@@ -52,6 +52,7 @@ _SHOWN = 12
 @options.turns
 @options.overwrite
 @options.jobs
+@options.scheduler
 def cluster(
     index_path: Path,
     clusters: int,
@@ -83,7 +84,7 @@ def cluster(
     if html:
         _write_sheet(html, grouping, index)
     say(
-        f"Grouped {counted(len(grouping.rows), 'row')} in "
+        f"Grouped {counted(len(grouping.model.labels_), 'row')} in "
         f"{counted(grouping.model.n_iter_, 'iteration')}."
     )
 

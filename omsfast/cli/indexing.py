@@ -76,6 +76,7 @@ _settings = options.together(
 )
 @click.option("--max-pixels", type=POSITIVE, help="Skip larger images.  [default: 250 million]")
 @options.jobs
+@options.scheduler
 @_settings
 def index(
     sources: tuple[str, ...],
@@ -85,6 +86,7 @@ def index(
     prune: bool,
     max_pixels: int | None,
     n_jobs: int | None,
+    client: Any,
     **settings: Any,
 ) -> None:
     """Index folders, files or glob patterns; - reads a list from standard input.
@@ -113,7 +115,7 @@ def index(
                 bars.append(stack.enter_context(progress_bar(report.total, "files")))
             bars[0].update(report.done - bars[0].n)
 
-        limits = options.given({"max_pixels": max_pixels, "n_jobs": n_jobs})
+        limits = options.given({"max_pixels": max_pixels, "n_jobs": n_jobs, "client": client})
         report = target.add(
             paths, labels=label_of, masks=masks, prune=prune, progress=progress, **limits
         )

@@ -50,7 +50,7 @@ def remove(index_path: Path, paths: tuple[str, ...], ids: tuple[int, ...]) -> No
 @click.command()
 @options.index_argument
 def compact(index_path: Path) -> None:
-    """Merge small segments, and free the space of removed rows."""
+    """Merge small segments, free the space of removed rows, and make the layouts again."""
     index = omsfast.Index.open(index_path)
     index.compact()
     click.echo(f"The index has {counted(index.info()['segments'], 'segment')}.")

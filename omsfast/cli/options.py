@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 import click
 
 from omsfast.errors import InputError
+from omsfast.runtime.cluster import connect
 from omsfast.runtime.files import MARK
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -45,6 +46,19 @@ turns = together(
 )
 scale_shifts = click.option(
     "--scale-shifts", type=click.IntRange(0), help="Also match zooms of up to this many scales."
+)
+
+
+def _connect(context: click.Context, _: click.Parameter, address: str | None) -> Any:
+    return address and context.with_resource(connect(address))
+
+
+scheduler = click.option(
+    "--scheduler",
+    "client",
+    metavar="ADDRESS",
+    callback=_connect,
+    help="Work on the Dask cluster there.",
 )
 
 

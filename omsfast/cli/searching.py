@@ -28,6 +28,7 @@ if TYPE_CHECKING:
 @click.option("--html", type=options.OUTPUT, help="Also write a page that shows the hits.")
 @options.overwrite
 @options.jobs
+@options.scheduler
 def search(
     index_path: Path,
     images: tuple[str, ...],

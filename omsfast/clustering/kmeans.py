@@ -9,10 +9,12 @@ from numpy.typing import ArrayLike
 
 from omsfast.clustering.lloyd import iterate
 from omsfast.clustering.members import Members
+from omsfast.clustering.remote import RemoteMembers
 from omsfast.clustering.seeding import STARTS
 from omsfast.errors import InputError, whole_number
 from omsfast.matching.comparison import Measure, compare
 from omsfast.matching.rings import as_ring_pair
+from omsfast.runtime.cluster import Client
 from omsfast.runtime.memory import Array, frozen, require_memory
 
 PUBLISHED = {"update": "paper", "substeps": 1, "init": "random", "n_init": 1}
@@ -32,7 +34,7 @@ class KMeans:
         max_iter: The most updates of one start.
         tol: Stop when the centres' squared moves add up to this share of a value's variance.
         random_state: A seed, a NumPy generator, or None for a fresh one.
-        substeps, mirror, max_angle, period, orientations, n_jobs: As in `cdist`.
+        substeps, mirror, max_angle, period, orientations, n_jobs, client: As in `cdist`.
 
     Attributes:
         labels_: (items,), each item's cluster.
@@ -60,7 +62,9 @@ class KMeans:
         scale_shifts: int = 0,
         orientations: int | None = None,
         n_jobs: int | None = None,
+        client: Client | None = None,
     ) -> None:
+        self.client = client
         self.n_clusters, self.update, self.init, self.n_init = n_clusters, update, init, n_init
         self.max_iter, self.tol, self.random_state = max_iter, tol, random_state
         self.substeps, self.mirror, self.max_angle, self.period = (
@@ -94,7 +98,12 @@ class KMeans:
         )
 
         sample = rings[:: len(rings) // _VARIANCE_SAMPLE + 1]
-        members, tolerance = Members(rings, measure), self.tol * sample.var((0, 2), float).mean()
+        members = (
+            Members(rings, measure)
+            if self.client is None
+            else RemoteMembers(rings, measure, self.client)
+        )
+        tolerance = self.tol * sample.var((0, 2), float).mean()
         runs = (
             iterate(members, frozen(start), self.update == "aligned", max_iter, tolerance)
             for start in self._starts(rings, clusters, measure)

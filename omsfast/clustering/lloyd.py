@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from omsfast.clustering.members import Members
+from omsfast.clustering.remote import RemoteMembers
 from omsfast.matching.turns import Turns
 from omsfast.runtime.memory import Array, frozen
 
@@ -25,7 +26,7 @@ class Run:
 
 
 def iterate(
-    members: Members, centres: Array, aligned: bool, max_iter: int, tolerance: float
+    members: Members | RemoteMembers, centres: Array, aligned: bool, max_iter: int, tolerance: float
 ) -> Run:
     """`tolerance` is the summed squared move of the centres at which to stop."""
     members.restart(centres)
@@ -52,7 +53,7 @@ def iterate(
     )
 
 
-def _next_centres(members: Members, centres: Array, aligned: bool) -> Array:
+def _next_centres(members: Members | RemoteMembers, centres: Array, aligned: bool) -> Array:
     sums = _turned_back(members.sums, members.measure.turns) if aligned else members.sums.sum(1)
     empty = members.counts == 0
     means = np.where(

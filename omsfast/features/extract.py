@@ -2,6 +2,7 @@
 
 import itertools
 import operator
+import os
 from collections.abc import Generator, Iterable, Iterator
 from contextlib import closing
 from typing import Any, NamedTuple
@@ -16,10 +17,12 @@ from omsfast.features.recipe import MAX_PIXELS, Recipe
 from omsfast.features.spectrum import PART_PIXELS
 from omsfast.images.picture import Box, size_limit
 from omsfast.images.sources import Source, Sources, each_source, name_of
+from omsfast.runtime.cluster import Client, spread, unseen
 from omsfast.runtime.crew import Crew
 from omsfast.runtime.memory import Array, Budget
 from omsfast.runtime.parallel import thread_count
 
+_TASK_IMAGES = 256
 _BYTES_PER_PIXEL = 25  # at the peak of describing a large colour image
 
 
@@ -66,6 +69,7 @@ class Limits(NamedTuple):
     threads: int
     max_pixels: int
     strict: bool  # refuse floats far outside the value range
+    client: Client | None = None
 
     @classmethod
     def checked(
@@ -114,6 +118,15 @@ def describe(
     requests: Iterable[Request], count: int, recipe: Recipe, limits: Limits
 ) -> Generator[Described | ImageError, None, None]:
     """The outcome of each of about `count` requests, in order. Close it to stop the threads."""
+    if limits.client is not None:
+        source, alone = iter(requests), limits._replace(threads=1, client=None)
+        size = max(1, min(_TASK_IMAGES, count // 32))
+        batches = iter(lambda: list(itertools.islice(source, size)), [])
+        for results in spread(
+            limits.client, _describe_on_worker, ((b, recipe, alone) for b in batches)
+        ):
+            yield from map(_unless_unseen, results)
+        return
     budget = Budget()
     with Crew(limits.threads) as crew:
 
@@ -122,6 +135,24 @@ def describe(
 
         for results in crew.stream(work, requests, count):
             yield from results
+
+
+def _describe_on_worker(
+    requests: list[Request], recipe: Recipe, limits: Limits
+) -> list[Described | ImageError]:
+    with Crew(1) as crew:
+        return _Batch(recipe, limits, crew, Budget()).describe(requests)
+
+
+def _unless_unseen(result: Described | ImageError) -> Described | ImageError:
+    """A file that only a worker lacks is no bad file."""
+    if (
+        isinstance(result, ImageError)
+        and "no such file" in result.cause
+        and os.path.exists(result.name)
+    ):
+        raise unseen(result.name)
+    return result
 
 
 class _Batch:

@@ -54,6 +54,10 @@ class Recipe:
         for name, value in plain.items():
             object.__setattr__(self, name, value)
 
+    def differs(self, other: "Recipe") -> bool:
+        """Whether their features mean different things. How images are cut up does not matter."""
+        return (self.bank, self.ignore_contrast) != (other.bank, other.ignore_contrast)
+
 
 def _checked_range(value_range: object) -> tuple[float, float]:
     match value_range:

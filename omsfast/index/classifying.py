@@ -34,12 +34,17 @@ def classify(
         raise InputError(
             "classifying needs an index with at least two labels, from folder names or a table"
         )
-    collection, keywords = searcher.space(options)
     rows = searcher.rows[labelled]
-    threshold = _calibrate(collection[labelled], rows.label, rows.path, coverage, keywords)
+    threshold = _calibrate(
+        searcher.space(rows.gabor, options),
+        rows.label,
+        rows.path,
+        coverage,
+        searcher.keywords(options),
+    )
     return [
         Verdict(_vote(hits, threshold), threshold, hits)
-        for hits in searcher.search(features, k, options, labelled)
+        for hits in searcher.search(features, k, options, labelled=len(rows) < len(searcher.rows))
     ]
 
 

@@ -10,8 +10,8 @@ import numpy as np
 
 from omsfast.errors import InputError
 from omsfast.index import segment
-from omsfast.index.rows import Rows, to_text
-from omsfast.index.searching import Searcher, items_of
+from omsfast.index.rows import Rows, items_of, to_text
+from omsfast.index.searching import Searcher
 from omsfast.index.settings import Settings
 from omsfast.runtime.files import replacing, write_whole
 from omsfast.tables.cells import write_csv
@@ -27,7 +27,11 @@ def export(searcher: Searcher, path: Path, normalised: bool, overwrite: bool) ->
     for target in [path, sidecar(path)] if path.suffix.lower() == ".npy" else [path]:
         if target.exists() and not overwrite:
             raise InputError(f"{target} exists; choose another name, or pass overwrite=True")
-    rows = replace(searcher.rows, gabor=searcher.normalised(None)) if normalised else searcher.rows
+    rows = (
+        replace(searcher.rows, gabor=searcher.features(searcher.snapshot, {}))
+        if normalised
+        else searcher.rows
+    )
     WRITERS[path.suffix.lower()](path, rows, searcher.settings)
     return len(rows)
 

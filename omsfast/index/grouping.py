@@ -7,13 +7,14 @@ from typing import Any
 import numpy as np
 
 from omsfast.clustering.kmeans import PUBLISHED, KMeans
-from omsfast.index.rows import Rows
-from omsfast.index.searching import Item, Searcher, items_of
+from omsfast.index.rows import Item, items_of
+from omsfast.index.searching import Searcher
+from omsfast.index.snapshot import Snapshot
 
 
 @dataclass(frozen=True)
 class Grouping:
-    rows: Rows
+    snapshot: Snapshot
     model: KMeans
 
     def records(self) -> Iterator[dict[str, Any]]:
@@ -23,7 +24,8 @@ class Grouping:
             self.model.angles_,
             self.model.mirrored_,
         )
-        for item, *values in zip(items_of(self.rows), *(c.tolist() for c in columns), strict=True):
+        items = (item for rows in self.snapshot.scan() for item in items_of(rows))
+        for item, *values in zip(items, *(map(np.generic.item, c) for c in columns), strict=True):
             yield {
                 **vars(item),
                 **dict(zip(("cluster", "distance", "angle", "mirrored"), values, strict=True)),
@@ -41,18 +43,16 @@ class Grouping:
         """Each cluster's number, its size, and the members nearest to its centre."""
         order = np.lexsort((self.model.distances_, self.model.labels_))
         sizes = np.bincount(self.model.labels_, minlength=self.model.n_clusters)
-        for number, members in enumerate(np.split(order, np.cumsum(sizes)[:-1])):
-            shown = members[:count]
+        shown = [members[:count] for members in np.split(order, np.cumsum(sizes)[:-1])]
+        positions = np.sort(np.concatenate(shown))
+        items = dict(
+            zip(positions.tolist(), items_of(self.snapshot.rows_at(positions)), strict=True)
+        )
+        for number, members in enumerate(shown):
             yield (
                 number,
-                len(members),
-                [
-                    *zip(
-                        items_of(self.rows[shown]),
-                        self.model.distances_[shown].tolist(),
-                        strict=True,
-                    )
-                ],
+                int(sizes[number]),
+                [(items[at], float(self.model.distances_[at])) for at in members.tolist()],
             )
 
 
@@ -60,6 +60,5 @@ def group(searcher: Searcher, clusters: int, **options: Any) -> Grouping:
     """With `KMeans`'s options. An index that does not whiten defaults to the published method."""
     settings = searcher.settings
     options = {**({} if settings.whiten else PUBLISHED), "substeps": settings.substeps, **options}
-    return Grouping(
-        searcher.rows, KMeans(clusters, **options).fit(searcher.normalised(options.get("n_jobs")))
-    )
+    features = searcher.features(searcher.snapshot, {"n_jobs": options.get("n_jobs")})
+    return Grouping(searcher.snapshot, KMeans(clusters, **options).fit(features))

@@ -21,11 +21,12 @@ from omsfast.images.picture import Box
 from omsfast.images.sources import Sources, each_source
 from omsfast.index.manifest import read_manifest, summary
 from omsfast.index.normaliser import fit_normaliser
-from omsfast.index.rows import NOT_A_FILE, Rows, to_bytes
-from omsfast.index.searching import Hit, Item, Searcher, SearchOptions, items_of
+from omsfast.index.rows import NOT_A_FILE, Item, Rows, items_of, to_bytes
+from omsfast.index.searching import Hit, Searcher, SearchOptions
 from omsfast.index.settings import DEFAULT, Settings
 from omsfast.index.snapshot import MissingFileError, Snapshot
 from omsfast.matching.rings import as_rings
+from omsfast.runtime.cluster import Client
 from omsfast.runtime.memory import Array
 
 if TYPE_CHECKING:
@@ -95,6 +96,7 @@ class Index:
         prune: bool = False,
         max_pixels: int = MAX_PIXELS,
         n_jobs: int | None = None,
+        client: Client | None = None,
         progress: Callable[["Report"], None] = lambda _: None,
     ) -> "Report":
         """Index the new and changed images among files, folders and glob patterns.
@@ -105,6 +107,7 @@ class Index:
             labels: Each file's label by path. By default, the name of its folder.
             masks: A folder that mirrors the sources, with a mask image for each file.
             prune: Also remove the files that were deleted from these sources.
+            client: A Dask client, whose workers read the files. This process commits.
             progress: Called with the report so far, after each file.
         """
         from omsfast.index.building import Job, update
@@ -120,7 +123,7 @@ class Index:
             if labels is None
             else {absolute(path): str(label) for path, label in labels.items()}
         )
-        limits = Limits.checked(n_jobs, max_pixels, strict=True)
+        limits = Limits.checked(n_jobs, max_pixels, strict=True)._replace(client=client)
         job = Job(
             list(map(os.fsdecode, given)),
             by_path,
@@ -129,7 +132,7 @@ class Index:
             limits,
             progress,
         )
-        with self._writing() as writer:
+        with self._writing(n_jobs) as writer:
             return update(writer, job)
 
     def add_features(
@@ -177,19 +180,22 @@ class Index:
             )
             writer.append(writer.snapshot.no_rows(), ids)
             writer.compact()
+            writer.lay_out()
         return len(ids)
 
     def compact(self) -> None:
-        """Merge small segments, and free the space of removed rows."""
+        """Merge small segments, free the space of removed rows, and make the layouts again."""
         with self._writing() as writer:
             writer.compact(thorough=True)
+            writer.lay_out(afresh=True)
 
     def refit(self, use_labels: bool = False) -> None:
         """Fit the whitener on the present rows, and fix it. This changes every distance."""
         if not self.settings.whiten:
             raise InputError("this index does not whiten its features, so there is nothing to fit")
         with self._writing() as writer:
-            writer.commit(normaliser=fit_normaliser(writer.snapshot, use_labels))
+            writer.commit(normaliser=fit_normaliser(writer.snapshot, use_labels), layouts=())
+            writer.lay_out()
 
     def extract(
         self,
@@ -224,6 +230,7 @@ class Index:
         masks: Any = None,
         box: Sequence[int] | None = None,
         page: int | None = None,
+        client: Client | None = None,
         **options: Unpack[SearchOptions],
     ) -> list[list[Hit]]:
         """For each image, the `k` nearest rows by (distance, id); fewer if there are fewer.
@@ -232,14 +239,19 @@ class Index:
         `max_angle`, `scale_shifts` and `n_jobs`, as in `omsfast.cdist`.
         """
         features = self.extract(images, masks, box=box, page=page, n_jobs=options.get("n_jobs"))
-        return self.search_features(features, k, **options)
+        return self.search_features(features, k, client=client, **options)
 
     def search_features(
-        self, features: ArrayLike, k: int = 10, **options: Unpack[SearchOptions]
+        self,
+        features: ArrayLike,
+        k: int = 10,
+        *,
+        client: Client | None = None,
+        **options: Unpack[SearchOptions],
     ) -> list[list[Hit]]:
         """`search` for raw features, as `extract` gives them."""
         values = self._checked(features)
-        return self.read(lambda searcher: searcher.search(values, k, options))
+        return self.read(lambda searcher: searcher.search(values, k, options, client=client))
 
     def classify_features(
         self,
@@ -263,7 +275,7 @@ class Index:
         return self.read(
             lambda s: (
                 items_of(s.rows),
-                (s.normalised(None) if normalised else s.rows.gabor).copy(),
+                (s.features(s.snapshot, {}) if normalised else s.rows.gabor).copy(),
             )
         )
 
@@ -279,7 +291,7 @@ class Index:
 
     def verify(self) -> None:
         """Read every byte, and raise a `StorageError` that names each damaged or missing file."""
-        self.read(lambda searcher: searcher.snapshot.verify())
+        self.read(lambda searcher: searcher.verify())
 
     def read(self, reader: Callable[[Searcher], Result]) -> Result:
         """Run `reader` on the last commit, again if a writer replaces a file from under it."""
@@ -293,10 +305,10 @@ class Index:
                 if read_manifest(self.path) == manifest:
                     raise
 
-    def _writing(self) -> AbstractContextManager["Writer"]:
+    def _writing(self, n_jobs: int | None = None) -> AbstractContextManager["Writer"]:
         from omsfast.index.writer import writing
 
-        return writing(self.path)
+        return writing(self.path, n_jobs)
 
     def _checked(self, features: ArrayLike) -> Array:
         shape = self.settings.recipe.bank.shape

@@ -2,7 +2,7 @@
 
 import json
 import zlib
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any, Self
 
@@ -19,6 +19,8 @@ NAME = "manifest.json"
 
 @dataclass(frozen=True)
 class SegmentEntry:
+    """A file of rows, or a layout of them."""
+
     file: str
     size: int
     crc32: int
@@ -27,6 +29,9 @@ class SegmentEntry:
     stop_id: int
     home: str  # where the index was when the segment's paths were written
     removed: tuple[tuple[int, int], ...] = ()  # runs of ids, [first, stop), that the file holds
+    arrays: dict[str, Any] = field(
+        default_factory=dict, compare=False
+    )  # a layout's: [offset, type, shape]
 
     @property
     def count(self) -> int:
@@ -36,10 +41,16 @@ class SegmentEntry:
     def removed_ids(self) -> Array:
         return np.concatenate([np.arange(*run) for run in ((0, 0), *self.removed)])
 
+    def own(self, ids: Array) -> Array:
+        """Those of some sorted ids that lie in this file's range."""
+        return ids[slice(*np.searchsorted(ids, [self.first_id, self.stop_id]))]
+
     def without(self, ids: Array) -> Self:
-        """With these ids of its own removed too."""
-        ids = np.union1d(self.removed_ids, ids)
-        runs = np.split(ids, np.flatnonzero(np.diff(ids) > 1) + 1) if len(ids) else []
+        """With its own among these sorted, live ids removed too."""
+        if len(self.own(ids)) == 0:
+            return self
+        ids = np.union1d(self.removed_ids, self.own(ids))
+        runs = np.split(ids, np.flatnonzero(np.diff(ids) > 1) + 1)
         return replace(self, removed=tuple((int(run[0]), int(run[-1]) + 1) for run in runs))
 
 
@@ -50,6 +61,7 @@ class Manifest:
     commit: int = 0
     next_id: int = 0
     segments: tuple[SegmentEntry, ...] = ()  # in order of id
+    layouts: tuple[SegmentEntry, ...] = ()  # likewise; they cover every row up to the last one's
     normaliser: dict[str, Any] | None = None  # None while it is provisional
 
     @property
@@ -58,7 +70,7 @@ class Manifest:
 
     @property
     def files(self) -> set[str]:
-        return {entry.file for entry in self.segments}
+        return {entry.file for entry in self.segments + self.layouts}
 
 
 def write_manifest(folder: Path, manifest: Manifest) -> None:
@@ -84,10 +96,11 @@ def read_manifest(folder: Path) -> Manifest:
         raise StorageError(f"{folder / NAME} is damaged, or not omsfast's: {error}") from None
     del content["format"]
     content["settings"] = DEFAULT.changed(**content["settings"])
-    content["segments"] = tuple(
-        SegmentEntry(**{**entry, "removed": tuple(map(tuple, entry["removed"]))})
-        for entry in content["segments"]
-    )
+    for kind in "segments", "layouts":
+        content[kind] = tuple(
+            SegmentEntry(**{**entry, "removed": tuple(map(tuple, entry["removed"]))})
+            for entry in content[kind]
+        )
     manifest = Manifest(**content)
     if any(Path(file).name != file for file in manifest.files):
         raise StorageError(f"{folder / NAME} names a file outside the index")
@@ -104,7 +117,8 @@ def summary(folder: Path) -> dict[str, Any]:
         "format": FORMAT,
         "count": manifest.count,
         "segments": len(manifest.segments),
-        "bytes": sum(entry.size for entry in manifest.segments),
+        "layouts": len(manifest.layouts),
+        "bytes": sum(entry.size for entry in manifest.segments + manifest.layouts),
         "settings": manifest.settings.as_dict(),
         "normaliser": normaliser,
     }

@@ -6,6 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from omsfast.images.picture import Box
 from omsfast.runtime.memory import Array
 
 NOT_A_FILE = -1  # the size of a row whose features were added under a name
@@ -57,6 +58,31 @@ class Rows:
                 for name in vars(parts[0])
             }
         )
+
+
+@dataclass(frozen=True)
+class Item:
+    """A row of an index. `box` is None for features that were added under a name."""
+
+    id: int
+    path: str
+    page: int
+    box: Box | None
+    label: str | None
+
+
+def items_of(rows: Rows) -> list[Item]:
+    columns = (c.tolist() for c in (rows.id, rows.path, rows.size, rows.page, rows.box, rows.label))
+    return [
+        Item(
+            id,
+            to_text(path),
+            page,
+            None if size == NOT_A_FILE else Box(*box),
+            to_text(label) or None,
+        )
+        for id, path, size, page, box, label in zip(*columns, strict=True)
+    ]
 
 
 def to_bytes(text: str) -> bytes:

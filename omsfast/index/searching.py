@@ -1,19 +1,32 @@
-"""Search one commit of an index."""
+"""Search one commit of an index: its layouts by pruning, and any newer rows by a full scan."""
 
 import functools
-from dataclasses import dataclass
+import io
+import itertools
+import math
+import tempfile
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any, TypedDict
 
 import numpy as np
 
-from omsfast.errors import InputError
-from omsfast.images.picture import Box
+from omsfast.errors import InputError, whole_number
+from omsfast.index.layout import Layout
+from omsfast.index.manifest import Manifest, SegmentEntry
 from omsfast.index.normaliser import Normaliser
-from omsfast.index.rows import NOT_A_FILE, Rows, to_text
+from omsfast.index.rows import Item, Rows, items_of
 from omsfast.index.snapshot import Snapshot
+from omsfast.matching.comparison import compare
+from omsfast.matching.heap import EMPTY, best_keys, join_keys, split_keys
 from omsfast.matching.neighbours import knn
 from omsfast.matching.pairs import match
-from omsfast.runtime.memory import Array, require_memory
+from omsfast.matching.search import Search
+from omsfast.runtime.cluster import Client, require_visible, spread
+from omsfast.runtime.memory import Array, fits_easily, frozen, require_memory
+
+_CACHED_SEGMENTS = 16  # of up to 6 MB: the rows that no layout covers, and recent hits' ones
 
 
 class SearchOptions(TypedDict, total=False):
@@ -27,17 +40,6 @@ class SearchOptions(TypedDict, total=False):
 
 
 @dataclass(frozen=True)
-class Item:
-    """A row of an index. `box` is None for features that were added under a name."""
-
-    id: int
-    path: str
-    page: int
-    box: Box | None
-    label: str | None
-
-
-@dataclass(frozen=True)
 class Hit(Item):
     """`angle`, `mirrored` and `zoom` take the query to this item, as in `omsfast.match`."""
 
@@ -47,26 +49,14 @@ class Hit(Item):
     zoom: float
 
 
-def items_of(rows: Rows) -> list[Item]:
-    columns = (c.tolist() for c in (rows.id, rows.path, rows.size, rows.page, rows.box, rows.label))
-    return [
-        Item(
-            id,
-            to_text(path),
-            page,
-            None if size == NOT_A_FILE else Box(*box),
-            to_text(label) or None,
-        )
-        for id, path, size, page, box, label in zip(*columns, strict=True)
-    ]
-
-
 class Searcher:
     """Keeps what it has read of one commit, for the next query."""
 
     def __init__(self, snapshot: Snapshot) -> None:
         self.snapshot, self.settings = snapshot, snapshot.manifest.settings
-        self._normalised: Array | None = None
+        self._segment = functools.lru_cache(_CACHED_SEGMENTS)(snapshot.read)
+        self._layout = functools.cache(functools.partial(Layout, snapshot.folder))
+        self._compared = functools.lru_cache(_CACHED_SEGMENTS)(self._uncovered)
 
     @functools.cached_property
     def normaliser(self) -> Normaliser:
@@ -78,41 +68,128 @@ class Searcher:
         require_memory(size, "the index", "use a larger machine, or split the collection")
         return self.snapshot.all_rows()
 
-    def normalised(self, n_jobs: int | None) -> Array:
-        if self._normalised is None:
-            self._normalised = self.normaliser(self.rows.gabor, n_jobs)
-        return self._normalised
+    def features(self, snapshot: Snapshot, options: SearchOptions) -> Array:
+        """A commit's rows as this one compares them: in a temporary file, if memory is short."""
+        shape = snapshot.manifest.count, *self.settings.recipe.bank.shape
+        with (
+            io.BytesIO() if fits_easily(4 * math.prod(shape)) else tempfile.TemporaryFile() as file
+        ):
+            for rows in snapshot.scan(locate=False):
+                file.write(self.space(rows.gabor, options).data)
+            file.flush()
+            if isinstance(file, io.BytesIO):
+                return np.frombuffer(file.getvalue(), np.float32).reshape(shape)
+            return np.memmap(file, np.float32, "r", shape=shape)
 
-    def space(self, options: SearchOptions) -> tuple[Array, dict[str, Any]]:
-        """The rows' features as these options compare them, and the keywords for the kernels."""
+    def keywords(self, options: SearchOptions) -> dict[str, Any]:
         if unknown := options.keys() - SearchOptions.__annotations__.keys():
             raise InputError(f"a search has no option called {min(unknown)}")
-        keywords = {
-            "substeps": self.settings.substeps,
-            "bank": self.settings.recipe.bank,
-            **options,
-        }
-        raw = options.get("scale_shifts")  # whitening mixes the scales
-        return self.rows.gabor if raw else self.normalised(options.get("n_jobs")), keywords
+        return {"substeps": self.settings.substeps, "bank": self.settings.recipe.bank, **options}
 
-    def search(
-        self, features: Array, k: int, options: SearchOptions, among: Array | None = None
-    ) -> list[list[Hit]]:
-        collection, keywords = self.space(options)
-        queries = (
+    def space(self, features: Array, options: SearchOptions) -> Array:
+        """Raw features as these options compare them. Whitening would mix the scales."""
+        return (
             features
             if options.get("scale_shifts")
             else self.normaliser(features, options.get("n_jobs"))
         )
-        if among is None:
-            positions = knn(queries, collection, k, **keywords)[1]
+
+    def search(
+        self,
+        features: Array,
+        k: int,
+        options: SearchOptions,
+        labelled: bool = False,
+        client: Client | None = None,
+    ) -> list[list[Hit]]:
+        manifest, queries = self.snapshot.manifest, self.space(features, options)
+        k = min(whole_number("k", k, 1), max(manifest.count, 1))
+        layouts = () if labelled or options.get("scale_shifts") else manifest.layouts
+        covered = layouts[-1].stop_id if layouts else 0
+        # Newest first: those are the segments that a writer may soon replace.
+        segments = [entry for entry in manifest.segments[::-1] if entry.stop_id > covered]
+        if client is None:
+            keys = self.keys(queries, k, options, labelled, layouts, segments, covered)
         else:
-            positions = among[knn(queries, collection[among], k, **keywords)[1]]
-        count, flat = positions.shape[1], positions.ravel()
-        best = match(np.repeat(queries, count, 0), collection[flat], **keywords)
-        measures = zip(*(column.tolist() for column in vars(best).values()), strict=True)
-        hits = [
-            Hit(*vars(item).values(), *m)
-            for item, m in zip(items_of(self.rows[flat]), measures, strict=True)
-        ]
-        return [hits[number * count : (number + 1) * count] for number in range(len(queries))]
+            shares = [((entry,), ()) for entry in layouts] + [((), (entry,)) for entry in segments]
+            common = self.snapshot.folder, replace(manifest, segments=(), layouts=()), queries, k
+            tasks = (
+                (*common, {**options, "n_jobs": 1}, labelled, *share, covered) for share in shares
+            )
+            answers = spread(client, functools.partial(_keys_on_worker, self.normaliser), tasks)
+            keys = functools.reduce(best_keys, answers, np.full((len(queries), k), EMPTY))
+        return self._hits(queries, keys, options)
+
+    def keys(
+        self,
+        queries: Array,
+        k: int,
+        options: SearchOptions,
+        labelled: bool,
+        layouts: Any,
+        segments: Any,
+        covered: int,
+    ) -> Array:
+        """The best of these layouts, and of these segments' rows from the id `covered` on."""
+        keywords, keys = self.keywords(options), np.full((len(queries), k), EMPTY)
+        comparison = compare(queries, queries, ("features", "features"), **keywords)
+        search = Search(comparison.first, k, comparison.measure)
+        for entry in segments:
+            ids, features = self._compared(
+                entry, covered, labelled, bool(options.get("scale_shifts")), options.get("n_jobs")
+            )
+            if options.get("scale_shifts"):
+                distances, rows = knn(queries, features, k, **keywords)
+                found = np.pad(
+                    join_keys(distances, ids[rows]),
+                    [(0, 0), (0, k - rows.shape[1])],
+                    constant_values=EMPTY,
+                )
+                keys = best_keys(keys, found)
+            else:
+                search.scan(frozen(features).reshape(len(ids), *search.rings.shape[1:]), ids)
+        for entry in layouts if len(queries) else ():
+            self._layout(entry).search(search)
+        return best_keys(keys, search.keys())
+
+    def verify(self) -> None:
+        self.snapshot.verify(lambda entry: Layout(self.snapshot.folder, entry).verify())
+
+    def _uncovered(
+        self, entry: SegmentEntry, covered: int, labelled: bool, raw: bool, n_jobs: int | None
+    ) -> tuple[Array, Array]:
+        rows = self._segment(entry)
+        rows = rows[(rows.id >= covered) & ((rows.label != b"") | (not labelled))]
+        return rows.id, rows.gabor if raw else self.normaliser(rows.gabor, n_jobs)
+
+    def _hits(self, queries: Array, keys: Array, options: SearchOptions) -> list[list[Hit]]:
+        counts, ids = (keys != EMPTY).sum(1), split_keys(keys[keys != EMPTY])[1]
+        distinct, places = np.unique(ids, return_inverse=True)
+        rows = Rows.joined([self.snapshot.no_rows(), *self._rows_with(distinct)])
+        best = match(
+            np.repeat(queries, counts, 0),
+            self.space(rows.gabor, options)[places],
+            **self.keywords(options),
+        )
+        items, measures = (
+            items_of(rows),
+            zip(*(column.tolist() for column in vars(best).values()), strict=True),
+        )
+        hits = (
+            Hit(*vars(items[place]).values(), *m)
+            for place, m in zip(places.tolist(), measures, strict=True)
+        )
+        return [list(itertools.islice(hits, count)) for count in counts.tolist()]
+
+    def _rows_with(self, ids: Array) -> Iterator[Rows]:
+        for entry in self.snapshot.manifest.segments:
+            if len(own := entry.own(ids)):
+                rows = self._segment(entry)
+                yield self.snapshot.located(entry, rows[np.searchsorted(rows.id, own)])
+
+
+def _keys_on_worker(normaliser: Normaliser, folder: Path, manifest: Manifest, *task: Any) -> Array:
+    require_visible(folder)
+    searcher = Searcher(Snapshot(folder, manifest))
+    searcher.normaliser = normaliser
+    return searcher.keys(*task)

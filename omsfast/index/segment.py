@@ -1,10 +1,12 @@
 """Rows to the bytes of an HDF5 file, and back. The only module that uses h5py.
 
-Files are built in memory, because HDF5 itself does not survive a full disk.
+Segments are built in memory, because HDF5 itself does not survive a full disk.
 """
 
 import io
 from dataclasses import fields
+from pathlib import Path
+from typing import Any
 
 import h5py
 import numpy as np
@@ -35,6 +37,23 @@ def to_hdf5(columns: dict[str, Array], **attributes: str) -> bytes:
             }
             file.create_dataset(name, data=column, **(chunked if len(column) else {}))
     return buffer.getvalue()
+
+
+def reserve(
+    path: Path, arrays: dict[str, tuple[tuple[int, ...], Any]], alignment: int = 1
+) -> dict[str, int]:
+    """Make a file with room for arrays of these shapes and types, and say where each starts.
+
+    The caller fills them by ordinary writes, so HDF5 itself writes only a small header.
+    """
+    offsets = {}
+    with path.open("w+b") as raw, h5py.File(raw, "w", alignment_interval=alignment) as file:
+        for name, (shape, dtype) in arrays.items():
+            early = h5py.h5p.create(h5py.h5p.DATASET_CREATE)
+            early.set_alloc_time(h5py.h5d.ALLOC_TIME_EARLY)
+            dataset = file.create_dataset(name, shape, dtype, dcpl=early, fill_time="never")
+            offsets[name] = dataset.id.get_offset() or 0
+    return offsets
 
 
 def decode(data: bytes) -> Rows:

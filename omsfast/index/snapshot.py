@@ -1,7 +1,7 @@
 """Read one commit of an index."""
 
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import numpy as np
@@ -50,11 +50,11 @@ class Snapshot:
             rows = last.pop(entry.file) if entry.file in last else self.read(entry)
             yield self.located(entry, rows) if locate else rows
 
-    def verify(self) -> None:
+    def verify(self, verify_layout: Callable[[SegmentEntry], None]) -> None:
         faults = []
-        for entry in self.manifest.segments:
+        for entry in self.manifest.segments + self.manifest.layouts:
             try:
-                self.read(entry)
+                verify_layout(entry) if entry.arrays else self.read(entry)
             except StorageError as fault:
                 faults.append(fault)
         if faults:

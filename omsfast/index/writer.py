@@ -13,15 +13,21 @@ import numpy as np
 
 from omsfast.errors import StorageError
 from omsfast.index import segment
+from omsfast.index.layout import write_layout
 from omsfast.index.manifest import NAME, Manifest, SegmentEntry, read_manifest, write_manifest
-from omsfast.index.normaliser import SETTLES_AT, fit_normaliser
+from omsfast.index.normaliser import SETTLES_AT, Normaliser, fit_normaliser
 from omsfast.index.rows import Rows
 from omsfast.index.settings import Settings
 from omsfast.index.snapshot import MERGE_AT, Snapshot
+from omsfast.matching.rings import as_rings
+from omsfast.matching.tree import build_tree
 from omsfast.runtime.files import PARTIAL, write_whole
 from omsfast.runtime.memory import Array
+from omsfast.runtime.parallel import thread_count
 
 SEGMENT_ROWS = 16384  # about 6 MB, which bounds the memory and the time of any one step
+# Fewer rows than the first are quick to scan. The second bounds the memory of a build.
+LAYOUT_ROWS = 1 << 17, 1 << 19
 
 _LOCK = "omsfast.lock"
 
@@ -43,11 +49,11 @@ def create(folder: Path, settings: Settings) -> None:
 
 
 @contextlib.contextmanager
-def writing(folder: Path) -> Iterator["Writer"]:
+def writing(folder: Path, n_jobs: int | None = None) -> Iterator["Writer"]:
     """Be the index's only writer. The system drops the lock if the process dies."""
     read_manifest(folder)  # so that no lock file appears in a folder that is not an index
     with _locked(folder):
-        writer = Writer(folder)
+        writer = Writer(folder, n_jobs)
         try:
             yield writer
         finally:
@@ -66,8 +72,8 @@ def _locked(folder: Path) -> Iterator[None]:
 
 
 class Writer:
-    def __init__(self, folder: Path) -> None:
-        self.folder = folder
+    def __init__(self, folder: Path, n_jobs: int | None) -> None:
+        self.folder, self.n_jobs = folder, n_jobs
         self.snapshot = Snapshot(folder, read_manifest(folder))
 
     @property
@@ -78,15 +84,16 @@ class Writer:
         """Add rows and remove live ids, in one commit. Returns the new rows' ids."""
         ids = self.manifest.next_id + np.arange(len(rows))
         rows, gone = replace(rows, id=ids), np.unique(np.asarray(replacing, np.int64))
-        kept = []
-        for entry in self.manifest.segments:
-            own = gone[slice(*np.searchsorted(gone, [entry.first_id, entry.stop_id]))]
-            kept.append(entry.without(own) if len(own) else entry)
         new = [
             self._store(rows[at : at + SEGMENT_ROWS]) for at in range(0, len(rows), SEGMENT_ROWS)
         ]
-        segments = (*(entry for entry in kept if entry.count), *new)
-        self.commit(segments=segments, next_id=self.manifest.next_id + len(rows))
+        segments, layouts = (
+            tuple(left for entry in entries if (left := entry.without(gone)).count)
+            for entries in (self.manifest.segments, self.manifest.layouts)
+        )
+        self.commit(
+            segments=(*segments, *new), layouts=layouts, next_id=self.manifest.next_id + len(rows)
+        )
         return ids
 
     def compact(self, thorough: bool = False) -> None:
@@ -112,6 +119,59 @@ class Writer:
             and manifest.count >= SETTLES_AT
         ):
             self.commit(normaliser=fit_normaliser(self.snapshot))
+        self.lay_out()
+
+    def lay_out(self, afresh: bool = False) -> None:
+        """Cover rows with layouts: anew where a quarter are removed, and new rows once many."""
+        if self.manifest.settings.whiten and self.manifest.normaliser is None:
+            return
+        if afresh and self.manifest.layouts:
+            self.commit(layouts=())
+            self.sweep()
+        for old in self.manifest.layouts:
+            if 4 * old.count < 3 * old.rows:
+                new = self._layout(old.first_id, old.stop_id)
+                self.commit(
+                    layouts=tuple(new if entry == old else entry for entry in self.manifest.layouts)
+                )
+        while True:
+            layouts = self.manifest.layouts
+            if self.manifest.count - sum(entry.count for entry in layouts) < LAYOUT_ROWS[0]:
+                return
+            new = self._layout(layouts[-1].stop_id if layouts else 0, self.manifest.next_id)
+            self.commit(layouts=(*layouts, new))
+
+    def _layout(self, first_id: int, stop_id: int) -> SegmentEntry:
+        """Of the rows with these ids, or of as many of the first as one layout takes."""
+        normalise, parts = Normaliser(self.snapshot), []
+        ids: list[Array] = []
+        for entry in self.manifest.segments:
+            if (
+                entry.stop_id > first_id
+                and entry.first_id < stop_id
+                and sum(map(len, ids)) < LAYOUT_ROWS[1]
+            ):
+                rows = self.snapshot.read(entry)
+                rows = rows[(first_id <= rows.id) & (rows.id < stop_id)]
+                ids.append(rows.id)
+                parts.append(normalise(rows.gabor, self.n_jobs))
+        numbers, rings = np.concatenate(ids), as_rings(np.concatenate(parts), "features")
+        parts.clear()
+        name = self.new_name(".h5")
+        size, checksum, arrays = write_layout(
+            self.folder / name, build_tree(rings, thread_count(self.n_jobs), numbers)
+        )
+        return SegmentEntry(
+            name,
+            size,
+            checksum,
+            len(numbers),
+            int(numbers[0]),
+            int(numbers[-1]) + 1,
+            "",
+            (),
+            arrays,
+        )
 
     def commit(self, **changes: Any) -> None:
         manifest = replace(self.manifest, commit=self.manifest.commit + 1, **changes)

@@ -21,10 +21,13 @@ class Spectrum(NamedTuple):
 def best_correlation(views: Sequence[Spectrum], allowed: Array) -> Vector:
     """The greatest correlation over the allowed turns of every view."""
     peaks = [_peaks(*view, turns) for view, turns in zip(views, allowed, strict=True)]
-    return _greatest([peak for view in peaks for peak in view])
+    zero = Vector.constant(views[0].cosines[1].builder, 0)
+    return _greatest([peak or zero for view in peaks for peak in view])
 
 
-def _peaks(cosines: dict[int, Vector], sines: dict[int, Vector], allowed: Array) -> list[Vector]:
+def _peaks(
+    cosines: dict[int, Vector], sines: dict[int, Vector], allowed: Array
+) -> list[Vector | None]:
     """Vectors whose maximum is the greatest correlation of one view.
 
     The angles t divide the circle into len(allowed) turns. Four turns share one set of
@@ -70,11 +73,9 @@ def _add(first: Vector | None, second: Vector | None, sign: int) -> Vector | Non
     return _sum((weight, vector) for weight, vector in ((1, first), (sign, second)) if vector)
 
 
-def _plus_or_minus(middle: Vector | None, swing: Vector | None) -> Vector:
+def _plus_or_minus(middle: Vector | None, swing: Vector | None) -> Vector | None:
     """The greater of middle + swing and middle - swing."""
-    peak = _add(middle, abs(swing) if swing else None, 1)
-    assert peak is not None  # bin 1 is in every ring, and has a cosine or a sine at every angle
-    return peak
+    return _add(middle, abs(swing) if swing else None, 1)
 
 
 def _sum(terms: Iterable[Term]) -> Vector | None:

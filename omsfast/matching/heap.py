@@ -46,6 +46,11 @@ def sorted_keys(heaps: Array) -> Array:
     return keys[:, :k]
 
 
+def best_keys(first: Array, second: Array) -> Array:
+    """The best k of two answers of k keys each, from different rows."""
+    return sorted_keys(np.stack([first, second], 1))
+
+
 def merge_keys(first: Array, second: Array) -> Array:
     """The best k of two answers of k keys each, with a row that is in both counted once."""
     keys = np.sort(np.hstack([first, second]))

@@ -1,6 +1,7 @@
 """Full and condensed distance matrices."""
 
 import math
+from dataclasses import replace
 from typing import NamedTuple, Unpack
 
 import numpy as np
@@ -12,17 +13,25 @@ from omsfast.matching.direct import Direct, best_turn, reported, unroll, unrolle
 from omsfast.matching.packing import LEAF, Packed, pack_collection, pack_queries
 from omsfast.matching.tile import BAND, Band, Tile, estimate, leaf_at, new_band, next_flag
 from omsfast.matching.tile_code import ROWS_AT_ONCE
+from omsfast.matching.zoom import Slide
+from omsfast.runtime.cluster import TASK_VALUES, Client, spread
 from omsfast.runtime.jit import step
-from omsfast.runtime.memory import Array, aligned, require_memory
+from omsfast.runtime.memory import Array, aligned, frozen, require_memory
 from omsfast.runtime.native import address, pointer
 from omsfast.runtime.parallel import BlockKernel
 
 _TOLERANCE = 1e-4
+_TASK_SIDE = 2048
 _BLOCK_COLUMNS = 64 * LEAF
 
 
 def cdist(
-    X: ArrayLike, Y: ArrayLike, *, out: Array | None = None, **options: Unpack[Options]
+    X: ArrayLike,
+    Y: ArrayLike,
+    *,
+    out: Array | None = None,
+    client: Client | None = None,
+    **options: Unpack[Options],
 ) -> Array:
     """The OMS distance from every item of `X` to every item of `Y`.
 
@@ -37,28 +46,73 @@ def cdist(
         orientations: The ring size. Flat rows and the shape (items, 2, orientations) need it.
         squared: Return squared distances.
         out: A C-ordered float32 array to fill, such as a memory map.
+        client: A Dask client, whose workers compute the blocks.
         n_jobs: The most threads to use; all by default.
 
     Returns:
         float32 of shape (len(X), len(Y)), within 1e-4 relative of float64 arithmetic.
     """
     comparison = compare(X, Y, ("X", "Y"), **options)
-    return _matrix(comparison, (len(comparison.first), len(comparison.second)), out)
+    return _matrix(comparison, (len(comparison.first), len(comparison.second)), out, client)
 
 
-def pdist(X: ArrayLike, *, out: Array | None = None, **options: Unpack[Options]) -> Array:
+def pdist(
+    X: ArrayLike,
+    *,
+    out: Array | None = None,
+    client: Client | None = None,
+    **options: Unpack[Options],
+) -> Array:
     """The OMS distance of every pair i < j in `X`, condensed as in SciPy. Options as in `cdist`."""
     comparison = compare(X, X, ("X", "X"), **options)
-    return _matrix(comparison, (math.comb(len(comparison.first), 2),), out)
+    return _matrix(comparison, (math.comb(len(comparison.first), 2),), out, client)
 
 
-def _matrix(comparison: Comparison, shape: tuple[int, ...], out: Array | None) -> Array:
+def _matrix(
+    comparison: Comparison, shape: tuple[int, ...], out: Array | None, client: Client | None
+) -> Array:
     result = _result(shape, out, comparison.first, comparison.second)
     if result.size:
         for number, slide in enumerate(comparison.slides):
-            packed = pack_collection(slide.second, comparison.measure.threads)
-            fill(slide.first, packed, comparison.measure, result, keep_least=number > 0)
+            if client is None:
+                packed = pack_collection(slide.second, comparison.measure.threads)
+                fill(slide.first, packed, comparison.measure, result, keep_least=number > 0)
+            else:
+                _fill_on_cluster(slide, comparison.measure, result, number > 0, client)
     return result
+
+
+def _fill_on_cluster(
+    slide: Slide, measure: Measure, out: Array, keep_least: bool, client: Client
+) -> None:
+    count, condensed = len(slide.second), out.ndim == 1
+    side, alone = (
+        max(1, min(_TASK_SIDE, TASK_VALUES // slide.first[0].size)),
+        replace(measure, threads=1),
+    )
+    corners = [
+        (top, left)
+        for top in range(0, len(slide.first), side)
+        for left in range(top if condensed else 0, count, side)
+    ]
+    tasks = (
+        (slide.first[top : top + side], slide.second[left : left + side], alone)
+        for top, left in corners
+    )
+    for (top, left), block in zip(corners, spread(client, _block, tasks), strict=True):
+        for row, values in enumerate(block, top):
+            first = max(left, row + 1) if condensed else left
+            start = _row_start(row, count, condensed) + first
+            target = out.reshape(-1)[start : start + max(0, left + len(values) - first)]
+            target[:] = (
+                np.minimum(target, values[first - left :]) if keep_least else values[first - left :]
+            )
+
+
+def _block(first: Array, second: Array, measure: Measure) -> Array:
+    out = np.empty((len(first), len(second)), np.float32)
+    fill(frozen(first), pack_collection(frozen(second), 1), measure, out)
+    return out
 
 
 def _result(shape: tuple[int, ...], out: Array | None, *inputs: Array) -> Array:
@@ -122,7 +176,11 @@ def _fill_block(job: _Matrix, block: int) -> None:
         inside = rows % ROWS_AT_ONCE == 0 and column + LEAF <= count and not job.keep_least
         inside &= not job.condensed or column >= top + rows
         for i in range(BAND):
-            band.starts[i] = _row_start(job, top + i) + column if inside else i * LEAF
+            band.starts[i] = (
+                _compiled_row_start(top + i, len(job.second), job.condensed) + column
+                if inside
+                else i * LEAF
+            )
         target = address(job.out, 0) if inside else address(band.estimates, 0)
         slack = job.tile.error / _TOLERANCE
         estimate(job.tile, band, rows, leaf_at(job.panels, column), slack, not job.squared, target)
@@ -153,13 +211,14 @@ def _copy_out(job: _Matrix, band: Band, top: int, rows: int, column: int) -> Non
     for i in range(rows):
         first = max(column, top + i + 1) if job.condensed else column
         source = band.estimates[i, first - column : len(job.second) - column]
-        target = job.out[_row_start(job, top + i) + first :]
+        target = job.out[_compiled_row_start(top + i, len(job.second), job.condensed) + first :]
         for j in range(len(source)):
             target[j] = min(source[j], target[j]) if job.keep_least else source[j]
 
 
-@step
-def _row_start(job: _Matrix, row: int) -> int:
+def _row_start(row: int, width: int, condensed: bool) -> int:
     """The flat index of a row's column 0, or of where that would be."""
-    skipped = (row + 1) * (row + 2) // 2 if job.condensed else 0
-    return row * len(job.second) - skipped
+    return row * width - ((row + 1) * (row + 2) // 2 if condensed else 0)
+
+
+_compiled_row_start = step(_row_start)

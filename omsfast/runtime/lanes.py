@@ -47,10 +47,15 @@ def _element(context: Any, builder: Any, kind: Any, array: Any, index: Any) -> A
 
 @intrinsic
 def load(_: Any, array: Any, index: Any) -> Any:
+    """Bytes come as float32."""
     lanes = _doubles if array.dtype == types.float64 else _floats
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return Vector.load(builder, _element(context, builder, array, *values), lanes.kind).value
+        place = _element(context, builder, array, *values)
+        if array.dtype == types.uint8:
+            small = Vector.load(builder, place, ir.VectorType(ir.IntType(8), LANES))
+            return builder.uitofp(small.value, FLOATS)
+        return Vector.load(builder, place, lanes.kind).value
 
     return lanes(array, types.intp), emit
 

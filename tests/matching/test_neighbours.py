@@ -71,3 +71,60 @@ def test_scale_shifts_refuse_what_they_cannot_slide(sign, shifts, message):
     X = sign * np.ones((4, 3, 2, 8))
     with pytest.raises(omsfast.InputError, match=message):
         omsfast.cdist(X, X, scale_shifts=shifts)
+
+
+def structured(rng, count, channels=6, size=8):
+    """Low-dimensional, so that pruning bites, and with turned copies, so that ties occur."""
+    X = (rng.normal(size=(count, 3)) @ rng.normal(size=(3, channels * size))).reshape(
+        count, channels, size
+    )
+    X[::5] = np.roll(X[rng.integers(count, size=len(X[::5]))], 1, -1)
+    return X.astype(np.float32)
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_pruned_search_returns_what_knn_does(seed):
+    rng = np.random.default_rng(seed)
+    count, k = [1, 129, 3000, 9000][seed % 4], [1, 10, 300][seed % 3]
+    scale, offset = [(1, 0), (1, 1e4), (1e-25, 0), (1e25, 0)][seed // 3]
+    X = structured(rng, count + 300, *[(6, 8), (1, 2), (3, 5)][rng.integers(3)]) * scale + offset
+    queries, X = X[:300], X[300:]
+    options = {"substeps": int(rng.integers(1, 3)), "mirror": seed % 2 == 0, "squared": seed == 2}
+    model = omsfast.NearestNeighbors(**options).fit(X)
+    for asked in queries, queries[:1], None if count < 1000 or scale == 1 else X[:3]:
+        assert_array_equal(model.kneighbors(asked, k), omsfast.knn(asked, X, k, **options))
+
+
+def test_most_leaves_are_skipped(rng):
+    from omsfast.matching.comparison import compare
+    from omsfast.matching.pruning import search_tree
+    from omsfast.matching.search import Search
+
+    X = structured(rng, 50_000)
+    comparison = compare(X[:1], X, ("queries", "X"))
+    read = search_tree(
+        Search(comparison.first, 10, comparison.measure), omsfast.NearestNeighbors().fit(X).tree_
+    )
+    assert read[0].mean() < 0.1
+
+
+@pytest.mark.parametrize("radius", [0, 3, 1e9])
+@pytest.mark.parametrize("own", [False, True])
+def test_radius_search_finds_all_and_only_those_within(rng, radius, own):
+    X = structured(rng, 700)
+    model = omsfast.NearestNeighbors().fit(X)
+    queries = None if own else X[:50]
+    for distances, rows, all_distances, all_rows in zip(
+        *model.radius_neighbors(queries, radius), *omsfast.knn(queries, X, 700), strict=True
+    ):
+        assert_array_equal(rows, all_rows[all_distances <= radius])
+        assert_array_equal(distances, all_distances[all_distances <= radius])
+
+
+def test_the_graph_keeps_zero_distances(rng):
+    X = structured(rng, 500)
+    graph = omsfast.NearestNeighbors(4).fit(X).kneighbors_graph()
+    distances, rows = omsfast.knn(None, X, 4)
+    assert graph.shape == (500, 500)
+    assert not distances.all()
+    assert_array_equal([graph.data, graph.indices], [distances.ravel(), rows.ravel()])

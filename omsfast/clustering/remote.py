@@ -1,0 +1,49 @@
+"""`Members` on a Dask cluster."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from omsfast.clustering.members import Members
+from omsfast.matching.comparison import Measure
+from omsfast.runtime.cluster import TASK_VALUES, Client, spread
+from omsfast.runtime.memory import Array, frozen
+
+
+class RemoteMembers:
+    """Chunks stay on the workers, but hold no state: a lost one is simply sent again."""
+
+    def __init__(self, rings: Array, measure: Measure, client: Client) -> None:
+        self.rings, self.measure, self._client = rings, replace(measure, threads=1), client
+        size = max(1, TASK_VALUES // rings[0].size)
+        self._chunks = [
+            client.submit(np.asarray, rings[at : at + size], pure=False)
+            for at in range(0, len(rings), size)
+        ]
+
+    def restart(self, centres: Array) -> None:
+        self._places = np.full((2, len(self.rings)), -1)
+        self.follow(centres)
+
+    def follow(self, centres: Array) -> int:
+        self.sums: Array = np.zeros(())
+        self.counts, places, squared = np.zeros(len(centres), np.int64), [], []
+        tasks = ((chunk, centres, self.measure) for chunk in self._chunks)
+        for sums, counts, *by_item in spread(self._client, _follow, tasks):
+            self.sums, self.counts = self.sums + sums, self.counts + counts
+            places.append(by_item[0])
+            squared.append(by_item[1])
+        previous, self._places, self._squared = self._places, np.hstack(places), np.hstack(squared)
+        return int((previous != self._places).any(0).sum())
+
+    def places(self) -> tuple[Array, Array]:
+        return self._places[0], self._places[1]
+
+    def squared_distances(self) -> Array:
+        return self._squared
+
+
+def _follow(rings: Array, centres: Array, measure: Measure) -> tuple[Array, Array, Array, Array]:
+    members = Members(frozen(rings), measure)
+    members.restart(frozen(centres))
+    return members.sums, members.counts, np.array(members.places()), members.squared_distances()

@@ -1,0 +1,96 @@
+"""One top-k search in progress, which may go through several scans and trees."""
+
+import numpy as np
+
+from omsfast.matching.collecting import Items, Queries, collect
+from omsfast.matching.comparison import Measure
+from omsfast.matching.direct import unrolled_shape
+from omsfast.matching.heap import EMPTY, sorted_keys
+from omsfast.matching.packing import LEAF, centre_of, pack, pack_queries
+from omsfast.matching.tile import BAND, RELATIVE_ERROR, leaf_at, new_band
+from omsfast.runtime.memory import Array, frozen, require_memory
+from omsfast.runtime.parallel import BlockKernel
+from omsfast.runtime.vector import LANES
+
+NO_ROWS = frozen(np.empty(0), np.int64)
+
+# A scan packs this many values at a time: 6 MB, which stays in the last cache.
+_CHUNK_VALUES = 32768 * 48
+
+
+class Search:
+    """`own_rows` gives each query a row that it must not find. Hits past `radius` may be missed."""
+
+    def __init__(
+        self,
+        rings: Array,
+        k: int,
+        measure: Measure,
+        own_rows: Array | None = None,
+        radius: float = np.inf,
+    ) -> None:
+        count, threads = len(rings), measure.threads
+        # With too few queries to keep the threads busy, they share out the collection as well.
+        self.parts = threads if count < 2 * BAND * threads else 1
+        require_memory(
+            count * k * (8 * self.parts + 20), "the result", "search in batches of queries"
+        )
+        self.rings, self.measure = rings, measure
+        self._own_rows = frozen(np.full(count, -1) if own_rows is None else own_rows, np.int64)
+        self._heaps = np.full((count, self.parts, k), EMPTY)
+        limit = (radius if measure.squared else radius * radius) * (1 + RELATIVE_ERROR)
+        # Padded to whole vectors.
+        self.limits = np.full(
+            (self.parts, -(-count // LANES) * LANES), limit if limit < 1e38 else np.inf, np.float32
+        )
+
+    def queries(self, centre: Array) -> Queries:
+        """As kernels take them, for items that were packed about this centre."""
+        measure = self.measure
+        packed = pack_queries(self.rings, centre, measure.turns, measure.threads)
+        self.limits[:] = self.limits.min(0)
+        return Queries(
+            *measure.routines(self.rings),
+            measure.squared,
+            self.rings,
+            packed,
+            self._own_rows,
+            self._heaps,
+            self.limits,
+        )
+
+    def scan(self, rings: Array, rows: Array | None = None) -> None:
+        """Try every one of these items, which are reported as `rows`, or else by position."""
+        if self._heaps.size == 0 or len(rings) == 0:
+            return
+        centre, threads = centre_of(rings), self.measure.threads
+        queries, length = self.queries(centre), -(-_CHUNK_VALUES // (rings[0].size * LEAF)) * LEAF
+        for start in range(0, len(rings), length):
+            chunk = rings[start : start + length]
+            numbers = (
+                start + np.arange(len(chunk)) if rows is None else rows[start : start + length]
+            )
+            items = Items(chunk, pack(chunk, centre, threads), frozen(numbers, np.int64), NO_ROWS)
+            blocks = -(-len(self.rings) // BAND) * self.parts
+            _scan_block(
+                (queries, items), blocks, self.measure.work(self.rings, len(chunk)), threads
+            )
+
+    def keys(self) -> Array:
+        """(queries, k), best first, ending in `EMPTY` where there were too few."""
+        return sorted_keys(self._heaps)
+
+
+@BlockKernel
+def _scan_block(job: tuple[Queries, Items], block: int) -> None:
+    """A band of queries against one part of the items."""
+    queries, items = job
+    parts, leaves = len(queries.limits), -(-len(items.rows) // LEAF)
+    number, part = divmod(block, parts)
+    band, count = (
+        new_band(queries.packed, number * BAND),
+        min(BAND, len(queries.rings) - number * BAND),
+    )
+    unrolled = np.empty(unrolled_shape(queries.direct, queries.rings.shape[1]))
+    for start in range(leaves * part // parts * LEAF, leaves * (part + 1) // parts * LEAF, LEAF):
+        collect(queries, part, band, count, items, leaf_at(items.panels, start), start, unrolled)
