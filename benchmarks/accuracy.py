@@ -164,7 +164,7 @@ def copies(data):
             )
         index = omsfast.Index.create(f"{folder}/index")
         index.add([*paths, folder], labels={})
-        groups = index.read(lambda searcher: find_duplicates(searcher.snapshot, 0.04, None))
+        groups = index.read(lambda searcher: find_duplicates(searcher.snapshot, 0.025, None))
     stems = [[Path(item.path).stem.rpartition("-")[2] for item in group] for group in groups]
     right = sum(len(group) == 2 and len(set(group)) == 1 for group in stems)
     report("duplicates: copies found of 500; other groups", f"{right}; {len(groups) - right}")

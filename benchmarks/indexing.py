@@ -13,7 +13,7 @@ from PIL import Image
 
 import omsfast
 from benchmarks import peers
-from benchmarks.measure import THREADS, command, main, ratio, real_tiles, report, run
+from benchmarks.measure import THREADS, best_times, command, main, ratio, real_tiles, report, run
 from benchmarks.suites.common import rings
 from tests.index.test_durability import start_writer
 

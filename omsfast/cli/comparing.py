@@ -80,10 +80,10 @@ def distances(
 @options.index_argument
 @click.option(
     "--within",
-    default=0.04,
+    default=0.025,
     type=click.FloatRange(0),
     show_default=True,
-    help="How much the responses of near-copies may differ, as a share.",
+    help="How much the log responses of near-copies may differ.",
 )
 @click.option("--json", "as_json", is_flag=True, help="Print JSON Lines, one for each group.")
 @click.option("--html", type=options.OUTPUT, help="Also write a page that shows the groups.")

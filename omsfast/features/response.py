@@ -16,7 +16,7 @@ from omsfast.runtime.complex_lanes import (
 )
 from omsfast.runtime.jit import kernel, step
 from omsfast.runtime.lanes import fma, load, splat, store, total, widen
-from omsfast.runtime.memory import Array, aligned, frozen
+from omsfast.runtime.memory import Array, frozen, workspace
 
 _EVERYWHERE = frozen(np.empty((0, 0)), bool)
 
@@ -27,7 +27,9 @@ def respond(spectra: Array, filters: Filters, inside: Array | None) -> Array:
     A mask `inside` needs exact filters, which sample at the pixels.
     """
     statistics = np.empty((len(spectra), len(filters.tables.strips), 3))
-    buffers = aligned((2 * filters.strip + filters.scratch + filters.grid,), np.complex64)
+    buffers = workspace(
+        "strips", (2 * filters.strip + filters.scratch + filters.grid,), np.complex64
+    )
     mask = _EVERYWHERE if inside is None else frozen(inside, bool)
     _respond(spectra, filters.tables, mask, buffers, filters.strip, filters.scratch, statistics)
     return statistics

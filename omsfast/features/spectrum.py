@@ -25,7 +25,7 @@ from omsfast.runtime.complex_lanes import (
 from omsfast.runtime.crew import Crew
 from omsfast.runtime.jit import kernel, step
 from omsfast.runtime.lanes import load, splat, store
-from omsfast.runtime.memory import Array, aligned, frozen
+from omsfast.runtime.memory import Array, frozen, workspace
 from omsfast.runtime.vector import LANES
 
 PART_PIXELS = 1 << 17  # the work of one call: little enough to share, and to stay in the cache
@@ -34,14 +34,19 @@ _LEVEL_SAMPLES = 64
 
 
 def periodic_spectra(pictures: list[Picture], crew: Crew) -> Array:
-    """(images, at least W/2 + 1, pitch) for pictures of one shape. Rows end in zeros."""
+    """(images, at least W/2 + 1, pitch) for pictures of one shape. Rows end in zeros.
+
+    They last until this thread's next call.
+    """
     count, (height, width) = len(pictures), pictures[0].shape
     across, down = plan_for(width), plan_for(height)
-    pixels = np.empty(count * height * width + LANES, np.float32)  # loads may run past the end
+    pixels = workspace("pixels", (count * height * width + LANES,), np.float32)  # loads overrun
     stack = pixels[:-LANES].reshape(count, height, width)
     for picture, place in zip(pictures, stack, strict=True):
-        place[...] = picture.luma()
-    spectra = aligned((count, (width // 2 // STRIP + 1) * STRIP, down.pitch), np.complex64)
+        picture.luma(out=place)
+    spectra = workspace(
+        "spectra", (count, (width // 2 // STRIP + 1) * STRIP, down.pitch), np.complex64
+    )
     job = _Job(stack, spectra, across.record, down.record, _edge(width), _edge(height))
     room = 3 * STRIP * max(across.pitch, down.pitch) + max(across.scratch, down.scratch)
 
@@ -49,7 +54,7 @@ def periodic_spectra(pictures: list[Picture], crew: Crew) -> Array:
         size = -(-strips // max(1, stack.size // PART_PIXELS))
         crew.share(
             lambda first: run(
-                job, first, min(first + size, strips), aligned((room,), np.complex64)
+                job, first, min(first + size, strips), workspace("strips", (room,), np.complex64)
             ),
             range(0, strips, size),
         )

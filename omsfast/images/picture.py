@@ -91,20 +91,27 @@ class Picture:
         inside = None if self.inside is None else turn(self.inside)
         return replace(self, samples=turn(self.samples), inside=inside)
 
-    def luma(self) -> Array:
-        """BT.601 grey in the samples' own units, with the mean of the inside everywhere outside."""
+    def luma(self, out: Array | None = None) -> Array:
+        """BT.601 grey in the samples' own units, with the mean of the inside everywhere outside.
+
+        `out` is a C-ordered float32 array to write it to.
+        """
         grey = self.samples
         if grey.ndim == 3:
             wide = grey.dtype.itemsize > (4 if grey.dtype.kind == "f" else 2)
             kind = (
                 grey.dtype if grey.dtype in (np.uint8, np.uint16) else float if wide else np.float32
             )
-            grey = np.empty(self.shape, float if wide else np.float32)
+            grey = (
+                np.empty(self.shape, float if wide else np.float32) if out is None or wide else out
+            )
             _luma(frozen(self.samples, kind).reshape(-1), grey.reshape(-1))
-        if self.inside is None:
-            return grey
-        level = grey.mean(where=self.inside, dtype=float)
-        return np.where(self.inside, grey, np.result_type(grey, np.float32).type(level))
+        if self.inside is not None:
+            level = grey.mean(where=self.inside, dtype=float)
+            grey = np.where(self.inside, grey, np.result_type(grey, np.float32).type(level))
+        if out is not None and grey is not out:
+            out[...] = grey
+        return grey if out is None else out
 
     def shrunk(self, max_side: int) -> Self:
         """In grey, and no longer than `max_side` either way."""

@@ -12,7 +12,6 @@ from omsfast.runtime.memory import require_memory
 # Copies of copies join up, so a few links are enough, and a thousand blank pages stay cheap.
 _LINKS = 16
 _SUBSTEPS = 4
-_FLOOR = 0.02  # of an image's mean response: weaker ones are mostly compression noise
 
 
 def find_duplicates(snapshot: Snapshot, within: float, n_jobs: int | None) -> list[list[Item]]:
@@ -30,7 +29,8 @@ def find_duplicates(snapshot: Snapshot, within: float, n_jobs: int | None) -> li
     )
     rows = snapshot.all_rows()
     responses = rows.gabor[:, :, :2]
-    logs = np.log(responses + _FLOOR * responses.mean((1, 2, 3), keepdims=True) + np.float32(1e-6))
+    # Adding the image's mean response mutes the weak ones, which compression changes most.
+    logs = np.log(responses + responses.mean((1, 2, 3), keepdims=True) + np.float32(1e-6))
     model = NearestNeighbors(_LINKS, substeps=_SUBSTEPS, mirror=True, n_jobs=n_jobs).fit(logs)
     graph = model.kneighbors_graph(radius=within * np.sqrt(logs[0].size))
     first, second = np.repeat(np.arange(len(rows)), np.diff(graph.indptr)), graph.indices

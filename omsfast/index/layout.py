@@ -49,13 +49,13 @@ class Layout:
         try:
             with self._path.open("rb") as file:
                 self._require(file.seek(0, 2) == entry.size)
-                data = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+                self._map = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
         except FileNotFoundError:
             raise MissingFileError(
                 f"{self._path} is missing; `omsfast compact` makes it again"
             ) from None
         self._arrays = {
-            name: np.ndarray(shape, dtype, data, offset)
+            name: np.ndarray(shape, dtype, self._map, offset)
             for name, (offset, dtype, shape) in entry.arrays.items()
         }
         self._require(_small_checksum(self._arrays) == entry.crc32)
@@ -69,12 +69,16 @@ class Layout:
         self._check(np.ones_like(self._checked))
 
     def _check(self, read: Array) -> None:
-        for kind, leaf in np.argwhere(read & ~self._checked).tolist():
+        fresh = np.argwhere(read & ~self._checked).tolist()
+        for kind, leaf in fresh:
             self._require(
                 _leaf_checksum(self._arrays, BULK[kind], leaf)
                 == self._arrays["checksums"][kind, leaf]
             )
         self._checked |= read
+        if fresh and hasattr(mmap, "MADV_DONTNEED"):
+            # The system keeps these pages cached, but a one-off search need not hold them all.
+            self._map.madvise(mmap.MADV_DONTNEED)
 
     def _require(self, whole: bool) -> None:
         if not whole:

@@ -16,6 +16,9 @@ Array = NDArray[Any]
 CACHE_LINE = 64
 # Asking the system costs more than any result this small could.
 _ALWAYS_FITS = 1 << 29
+_KEPT_WORKSPACE = 1 << 23
+
+_workspaces = threading.local()
 
 
 def aligned(shape: tuple[int, ...], dtype: DTypeLike) -> Array:
@@ -23,6 +26,20 @@ def aligned(shape: tuple[int, ...], dtype: DTypeLike) -> Array:
     size = math.prod(shape) * np.dtype(dtype).itemsize
     buffer = np.empty(size + CACHE_LINE, np.uint8)
     return np.ndarray(shape, dtype, buffer, -buffer.ctypes.data % CACHE_LINE)
+
+
+def workspace(purpose: str, shape: tuple[int, ...], dtype: DTypeLike) -> Array:
+    """`aligned`, in memory that this thread uses again for the same purpose.
+
+    Fresh pages cost more than a small image's FFTs, and some allocators never keep any.
+    """
+    size = math.prod(shape) * np.dtype(dtype).itemsize
+    if size > _KEPT_WORKSPACE:
+        return aligned(shape, dtype)
+    buffers = vars(_workspaces)
+    if purpose not in buffers or len(buffers[purpose]) < size:
+        buffers[purpose] = aligned((size,), np.uint8)
+    return np.ndarray(shape, dtype, buffers[purpose])
 
 
 def frozen(values: Array, dtype: DTypeLike = np.float32) -> Array:
