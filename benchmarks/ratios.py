@@ -113,12 +113,12 @@ def search(data):
         "25x",
     )
     singly = [
-        lambda find=find: [find(Q[n : n + 1], 10) for n in range(20)]
+        lambda find=find: [find(Q[n : n + 1], 10) for n in range(200)]
         for find in (flat, model.kneighbors)
     ]
     ratio(
         "kneighbors, one query, against FAISS flat",
-        *np.divide(best_times(*singly, repeats=3), 20),
+        *np.divide(best_times(*singly, repeats=3), 200),
         "10x",
     )
     noise = np.random.default_rng(0).random((201_000, 6, 8), np.float32)

@@ -29,12 +29,15 @@ _LOW, _RUNNER_UP, _NEAREST, _OWN = range(4)
 class Leaves(NamedTuple):
     order: Array  # the item at each place
     labels: Array  # at each place
+    leads: Array  # at each place, roughly how much farther the next centre is
     gaps: Array  # (leaves, centres)
 
     @classmethod
     def of(cls, order: Array, clusters: int) -> "Leaves":
         gaps = np.zeros((-(-len(order) // LEAF), clusters), np.float32)
-        return cls(order, np.full(len(order), -1, np.int32), gaps)
+        return cls(
+            order, np.full(len(order), -1, np.int32), np.zeros(len(gaps) * LEAF, np.float32), gaps
+        )
 
 
 def assign(
@@ -140,6 +143,7 @@ def _choose(
         clear = low + error + error + error, load(best[_RUNNER_UP], panel * LANES)
         nearest = if_less(*clear, load(best[_NEAREST], panel * LANES), splat(np.float32(-1)))
         store(best[_NEAREST], panel * LANES, nearest)
+        store(job.leaves.leads, start + panel * LANES, sqrt(clear[1]) - sqrt(clear[0]))
     for j in range(len(labels)):
         label = int(best[_NEAREST, j])
         if label < 0:  # too close to call

@@ -10,8 +10,8 @@ from omsfast.matching.packing import ENERGY, centre_of, pack
 from omsfast.runtime.memory import Array, fits_easily
 
 _CHUNK_VALUES = 1 << 24
-# After this many assignments the clusters have taken shape, and are worth sorting leaves by.
-_SORT_AT = 2
+# The leaves are sorted after so many assignments: as the clusters take shape, and as they settle.
+_SORT_AT = 3, 12
 
 
 class Members:
@@ -41,7 +41,7 @@ class Members:
         sums, counts = self.sums.reshape(self._counts.size, -1), self._counts.ravel()
         changed = 0
         for chunk in self._chunks:
-            if self._assignments == _SORT_AT + 1:
+            if self._assignments - 1 in _SORT_AT:
                 chunk.sort(len(centres))
             chunk.follow(self._prepared)
             changed += update_sums(chunk.rings, chunk.state, sums, counts, self.measure.threads)
@@ -75,9 +75,13 @@ class _Chunk:
         self.state, self._leaves = Alignment.blank(self._ripples), Leaves.of(self._order, clusters)
 
     def sort(self, clusters: int) -> None:
-        """By cluster, then by distance: the items near a centre have the widest gaps."""
-        depths = (self.state.squared.view(np.uint32) >> 16).astype(np.uint16)  # sorts by radix
-        self._order, self._kept = np.lexsort((depths, self.state.labels.astype(np.uint16))), None
+        """By cluster, then by lead, so that the items at a border share their leaves."""
+        labels, leads = self._leaves.labels, self._leaves.leads[: len(self._order)]
+        keys = (
+            (leads.view(np.uint32) >> 16).astype(np.uint16),
+            labels.astype(np.uint16),
+        )  # for radix sorts
+        self._order, self._kept = self._order[np.lexsort(keys)], None
         self._leaves = Leaves.of(self._order, clusters)
 
     def follow(self, centres: Centres) -> None:
