@@ -159,8 +159,14 @@ class Index:
             size=np.full(len(values), NOT_A_FILE),
         )
         with self._writing() as writer:
-            old = [part.id[np.isin(part.path, rows.path)] for part in writer.snapshot.scan()]
-            ids = writer.append(rows, np.concatenate([rows.id[:0], *old]))
+            taken = set(texts[0])
+            old = [
+                id
+                for part in writer.snapshot.scan()
+                for id, path in zip(part.id.tolist(), part.path.tolist(), strict=True)
+                if path in taken
+            ]
+            ids = writer.append(rows, old)
             writer.settle()
         return ids
 
