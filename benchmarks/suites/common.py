@@ -1,3 +1,5 @@
+import abc
+
 import numpy as np
 
 
@@ -14,8 +16,12 @@ def images(count, height, width=None):
     return np.random.default_rng(0).integers(0, 256, (count, height, width or height), np.uint8)
 
 
-class Call:
+class Call(abc.ABC):
     """Times `self.call`, and its peak memory. `setup` runs it once, so nothing compiles later."""
+
+    @abc.abstractmethod
+    def prepare(self, *parameters):
+        """Returns the call to measure."""
 
     def setup(self, *parameters):
         self.call = self.prepare(*parameters)
