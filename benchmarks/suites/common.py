@@ -1,4 +1,6 @@
 import abc
+import inspect
+import itertools
 
 import numpy as np
 
@@ -17,11 +19,26 @@ def images(count, height, width=None):
 
 
 class Call(abc.ABC):
-    """Times `self.call`, and its peak memory. `setup` runs it once, so nothing compiles later."""
+    """Measures the time and peak memory of a call, after one run to warm up."""
 
     @abc.abstractmethod
     def prepare(self, *parameters):
         """Returns the call to measure."""
+
+    def setup_cache(self):
+        """In a process of its own, compile every suite's kernels, which would swell a peak."""
+        kinds = Call.__subclasses__()
+        for kind in kinds:
+            kinds += kind.__subclasses__()
+            grid = getattr(kind, "params", ())
+            for parameters in itertools.product(*([grid] if isinstance(grid, list) else grid)):
+                if not inspect.isabstract(kind):
+                    suite = kind()
+                    suite.setup(*parameters)
+                    suite.teardown(*parameters)
+
+    def teardown(self, *_):
+        del self.call
 
     def setup(self, *parameters):
         self.call = self.prepare(*parameters)
