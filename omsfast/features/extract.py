@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from omsfast.errors import ImageError, InputError, whole_number
+from omsfast.errors import ImageError, InputError, TooLargeError, whole_number
 from omsfast.features.bank import GaborBank
 from omsfast.features.gabor import gabor_features
 from omsfast.features.pieces import Piece, Request, pieces_of
@@ -177,8 +177,9 @@ class _Batch:
                         result.features.append(self._queue(piece))
                     if len(self.stacks) > 1 or not self._has_room(pieces[-1]):
                         self._flush()
-        except (InputError, MemoryError) as error:
-            return ImageError(request.name, str(error) or "it does not fit in memory")
+        # Not MemoryError: a failed flush also leaves earlier images' rows unwritten.
+        except (InputError, TooLargeError) as error:
+            return ImageError(request.name, str(error))
         return result
 
     def _admit(self, height: int, width: int) -> None:

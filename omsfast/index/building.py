@@ -100,16 +100,14 @@ def _plan(job: Job, known: dict[bytes, Known], report: Report) -> Iterator[_Task
                 old.stamp.label if old else to_bytes(os.path.basename(os.path.dirname(file.path)))
             )
         task = _Task(file, label, masks.of(file.path) if masks else None, old)
-        if old and old.stamp.mask and masks is None and old.stamp[:2] != task.stamp[:2]:
+        if masks and task.mask is None:
+            report.skipped.append(ImageError(file.path, f"it has no mask in {job.masks}"))
+        elif old and task.stamp == (old.stamp if masks else old.stamp._replace(mask=0)):
+            report.unchanged += 1
+        elif old and old.stamp.mask and masks is None:
             report.skipped.append(
                 ImageError(file.path, "it was indexed with a mask; give the masks again")
             )
-        elif masks and task.mask is None:
-            report.skipped.append(ImageError(file.path, f"it has no mask in {job.masks}"))
-        elif old and (
-            old.stamp == task.stamp or (masks is None and old.stamp._replace(mask=0) == task.stamp)
-        ):
-            report.unchanged += 1
         else:
             yield task
 

@@ -193,6 +193,28 @@ def test_masks_follow_names_and_changes(tmp_path, texture):
         assert counts(index.add(tmp_path / "images", masks=tmp_path / "masks")) == expected
         assert index.search(texture, masks=mask)[0][0].distance == 0
     assert index.add(tmp_path / "images").unchanged == 1
+    relabelled = index.add(tmp_path / "images", labels={tmp_path / "images/sub/a.bmp": "new"})
+    assert "give the masks again" in relabelled.skipped[0].cause
+    assert index.search(texture, masks=mask)[0][0].distance == 0
+
+
+def test_running_out_of_memory_commits_no_unwritten_rows(tmp_path, texture, monkeypatch):
+    from omsfast.features import extract
+
+    def failing(pictures, *arguments, real=extract.gabor_features):
+        if pictures[0].shape == (41, 41):
+            raise MemoryError
+        return real(pictures, *arguments)
+
+    files = [tmp_path / f"{side}.png" for side in (41, 42)]
+    for path, side in zip(files, (41, 42), strict=True):
+        Image.fromarray(texture[:side, :side]).save(path)
+    monkeypatch.setattr(extract, "gabor_features", failing)
+    monkeypatch.setattr(extract.Crew, "stream", lambda _, work, items, count: [work(list(items))])
+    index = Index.create(tmp_path / "index")
+    with pytest.raises(MemoryError):
+        index.add(files)
+    assert len(index) == 0
 
 
 def test_floats_far_outside_the_range_are_refused(tmp_path, texture):
