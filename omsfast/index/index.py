@@ -25,6 +25,7 @@ from omsfast.index.rows import NOT_A_FILE, Item, Rows, items_of, to_bytes
 from omsfast.index.searching import Hit, Searcher, SearchOptions
 from omsfast.index.settings import DEFAULT, Settings
 from omsfast.index.snapshot import MissingFileError, Snapshot
+from omsfast.matching.matrix import cdist
 from omsfast.matching.rings import as_rings
 from omsfast.runtime.cluster import Client
 from omsfast.runtime.memory import Array
@@ -275,6 +276,23 @@ class Index:
 
         values = self._checked(features)
         return self.read(lambda searcher: classify(searcher, values, k, coverage, options))
+
+    def item(self, id: int) -> Item:
+        """The row with this id."""
+        return self.read(lambda searcher: items_of(searcher.rows_with([id]))[0])
+
+    def stored_features(self, ids: Sequence[int] | Array) -> Array:
+        """The raw features of the rows with these ids, as `extract` gives them."""
+        return self.read(lambda searcher: searcher.rows_with(ids).gabor)
+
+    def distances(
+        self, first: ArrayLike, second: ArrayLike, **options: Unpack[SearchOptions]
+    ) -> Array:
+        """The matrix between two sets of raw features, as this index's searches measure it."""
+        sides = self._checked(first), self._checked(second)
+        return self.read(
+            lambda s: cdist(*(s.space(side, options) for side in sides), **s.keywords(options))
+        )
 
     def table(self, normalised: bool = True) -> tuple[list[Item], Array]:
         """Every row and its features, as distances see them or raw, in order of id."""

@@ -5,7 +5,6 @@ import io
 import itertools
 import math
 import tempfile
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, TypedDict
@@ -165,7 +164,7 @@ class Searcher:
     def _hits(self, queries: Array, keys: Array, options: SearchOptions) -> list[list[Hit]]:
         counts, ids = (keys != EMPTY).sum(1), split_keys(keys[keys != EMPTY])[1]
         distinct, places = np.unique(ids, return_inverse=True)
-        rows = Rows.joined([self.snapshot.no_rows(), *self._rows_with(distinct)])
+        rows = self.rows_with(distinct)
         best = match(
             np.repeat(queries, counts, 0),
             self.space(rows.gabor, options)[places],
@@ -181,11 +180,21 @@ class Searcher:
         )
         return [list(itertools.islice(hits, count)) for count in counts.tolist()]
 
-    def _rows_with(self, ids: Array) -> Iterator[Rows]:
+    def rows_with(self, ids: Any) -> Rows:
+        """The rows with these ids, in that order."""
+        wanted = np.array([whole_number("an id", id, 0, 2**63 - 1) for id in ids], np.int64)
+        distinct, parts = np.unique(wanted), [self.snapshot.no_rows()]
         for entry in self.snapshot.manifest.segments:
-            if len(own := entry.own(ids)):
+            if len(own := entry.own(distinct)):
                 rows = self._segment(entry)
-                yield self.snapshot.located(entry, rows[np.searchsorted(rows.id, own)])
+                places = np.searchsorted(rows.id, own).clip(max=len(rows) - 1)
+                parts.append(self.snapshot.located(entry, rows[places[rows.id[places] == own]]))
+        found = Rows.joined(parts)
+        if len(found) < len(distinct):
+            raise InputError(
+                f"the index has no row with the id {np.setdiff1d(wanted, found.id)[0]}"
+            )
+        return found[np.searchsorted(distinct, wanted)]
 
 
 def _keys_on_worker(normaliser: Normaliser, folder: Path, manifest: Manifest, *task: Any) -> Array:
