@@ -8,7 +8,7 @@ import io
 import logging
 import os
 from collections.abc import Callable, Iterator
-from pathlib import Path
+from typing import BinaryIO
 
 import imagecodecs
 import numpy as np
@@ -44,10 +44,12 @@ logging.getLogger("imagecodecs").addFilter(
 )
 
 
-def read_pages(path: str | os.PathLike[str], check: SizeCheck) -> Iterator[Picture]:
-    """Every page or frame."""
+def read_pages(source: str | os.PathLike[str] | io.BytesIO, check: SizeCheck) -> Iterator[Picture]:
+    """Every page or frame, of a file on disk or in memory. It closes either."""
     try:
-        with Path(path).open("rb") as file:
+        with io.BufferedReader(
+            source if isinstance(source, io.BytesIO) else io.FileIO(source)
+        ) as file:
             magic = file.peek(2)[:2]
             if magic in _TIFF:
                 from omsfast.images.tiff import tiff_pages
@@ -86,7 +88,7 @@ def from_pil(image: Image.Image) -> Picture:
     return picture.upright(_orientation(image))
 
 
-def _frames(image: Image.Image, file: io.BufferedReader, check: SizeCheck) -> Iterator[Picture]:
+def _frames(image: Image.Image, file: BinaryIO, check: SizeCheck) -> Iterator[Picture]:
     check(image.height, image.width)
     frames = getattr(image, "n_frames", 1)
     if image.format == "PNG" and frames == 1:
@@ -100,14 +102,16 @@ def _frames(image: Image.Image, file: io.BufferedReader, check: SizeCheck) -> It
         yield _netpbm(image, file)
     else:
         for frame in range(frames):
-            image.seek(frame)
+            if frame:
+                image.seek(frame)
+                check(image.height, image.width)  # a later frame may be larger
             picture = from_pil(image)
             if frame == frames - 1:
                 image.close()  # so that a large image is not held twice
             yield picture
 
 
-def _netpbm(image: PpmImagePlugin.PpmImageFile, file: io.BufferedReader) -> Picture:
+def _netpbm(image: PpmImagePlugin.PpmImageFile, file: BinaryIO) -> Picture:
     """Pillow would round these to 8 bits."""
     codec, _, offset, arguments = image.tile[0]
     if image.mode == "1" or not isinstance(arguments, tuple):

@@ -1,8 +1,9 @@
 """What users pass as an image, and how it is read."""
 
+import io
 import os
 from collections.abc import Iterable, Iterator, Sized
-from typing import Any
+from typing import IO, Any, TypeGuard
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -12,7 +13,7 @@ from omsfast.errors import InputError
 from omsfast.images.picture import Picture, SizeCheck
 from omsfast.runtime.memory import Array
 
-Source = str | bytes | os.PathLike[str] | Image.Image | ArrayLike
+Source = str | bytes | os.PathLike[str] | IO[bytes] | Image.Image | Picture | ArrayLike
 Sources = Source | Iterable[Source]
 
 PATHS = str, bytes, os.PathLike
@@ -20,36 +21,68 @@ PATHS = str, bytes, os.PathLike
 
 def each_source(images: Sources) -> Iterable[Any]:
     """One image as a list of one; many as they are."""
-    if isinstance(images, (*PATHS, Image.Image)):
+    if isinstance(images, (*PATHS, Image.Image, Picture)) or _is_file(images):
         return [images]
     if isinstance(images, np.ndarray) and images.dtype.kind not in "OUS":
         # No bank fits an image four pixels wide, so such an axis holds channels.
         return [images] if images.ndim < 3 or images.shape[2:] <= (4,) else images
     if not isinstance(images, Iterable):
-        raise InputError(f"images must be paths, arrays or PIL images, not {type(images).__name__}")
+        raise InputError(
+            f"images must be paths, binary files, arrays or PIL images, not {type(images).__name__}"
+        )
     return images if isinstance(images, Sized) else _snapshots(images)
 
 
 def _snapshots(images: Iterable[Any]) -> Iterator[Any]:
-    """A generator may reuse its buffer while threads still read it."""
+    """A generator may reuse its buffer, or close its file, while threads still read it."""
     for image in images:
-        yield image.copy() if isinstance(image, np.ndarray | Image.Image) else image
+        if isinstance(image, np.ndarray | Image.Image):
+            yield image.copy()
+        else:
+            yield _in_memory(image) if _is_file(image) else image
+
+
+def _is_file(source: object) -> TypeGuard[IO[bytes]]:
+    return hasattr(source, "read")
+
+
+def _in_memory(file: IO[bytes]) -> io.BytesIO:
+    """A copy of the whole file, which decoders may seek in and close."""
+    if isinstance(file, io.TextIOBase) or file.closed:
+        raise InputError('a file must be open for reading in binary mode, "rb"')
+    if file.seekable():
+        file.seek(0)
+    copy = io.BytesIO(file.read())
+    copy.name = _own_name(file)
+    return copy
 
 
 def name_of(source: Source, position: int) -> str:
     if isinstance(source, PATHS):
         return os.fsdecode(source)
-    return getattr(source, "filename", None) or f"image {position}"
+    return _own_name(source) or f"image {position}"
+
+
+def _own_name(source: Source) -> str:
+    """The path that a file or a PIL image was opened from, if any."""
+    name = getattr(source, "name" if _is_file(source) else "filename", None)
+    return os.fsdecode(name) if isinstance(name, PATHS) else ""
 
 
 def pages_of(source: Source, check: SizeCheck) -> Iterable[Picture]:
-    if isinstance(source, (*PATHS, Image.Image)):
-        from omsfast.images.decode import from_pil, read_pages
+    if isinstance(source, PATHS) or _is_file(source):
+        from omsfast.images.decode import read_pages
 
-        if not isinstance(source, Image.Image):
-            return read_pages(os.fsdecode(source), check)
+        file = os.fsdecode(source) if isinstance(source, PATHS) else _in_memory(source)
+        return read_pages(file, check)
+    if isinstance(source, Image.Image):
+        from omsfast.images.decode import from_pil
+
         check(source.height, source.width)
         return [from_pil(source)]
+    if isinstance(source, Picture):
+        check(*source.shape)
+        return [source]
     try:
         picture = Picture.from_samples(np.asarray(source))
     except ValueError as error:

@@ -1,8 +1,7 @@
 """TIFF pages to pictures."""
 
-import io
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, BinaryIO
 
 import numpy as np
 import tifffile
@@ -13,14 +12,16 @@ from omsfast.runtime.memory import Array
 
 _COLOURS = {"MINISWHITE": 1, "MINISBLACK": 1, "PALETTE": 1, "RGB": 3, "YCBCR": 3, "SEPARATED": 4}
 _PREMULTIPLIED, _UNSPECIFIED = 1, 0
+_MOST_CHANNELS = 8  # so that a limit on pixels also limits memory
 
 
-def tiff_pages(file: io.BufferedReader, check: SizeCheck) -> Iterator[Picture]:
+def tiff_pages(file: BinaryIO, check: SizeCheck) -> Iterator[Picture]:
     with tifffile.TiffFile(file) as tiff:
         pages = list(tiff.pages)
         _require_whole(tiff, pages)
         for page in [page for page in pages if not page.is_reduced] or pages:  # no thumbnails
-            check(page.imagelength, page.imagewidth)
+            # A tile is decoded whole, however little of it the image covers.
+            check(max(page.imagelength, page.tilelength), max(page.imagewidth, page.tilewidth))
             yield _picture(page).upright(int(page.tags.valueof("Orientation", 1)))
 
 
@@ -41,6 +42,8 @@ def _picture(page: Any) -> Picture:
         raise InputError(f"TIFF's {model} colours are not supported")
     if page.imagedepth > 1:
         raise InputError("TIFF volumes are not supported")
+    if page.samplesperpixel > _MOST_CHANNELS:
+        raise _too_many_channels(page)
     planes = page.asarray(squeeze=False, maxworkers=1)[:, 0]
     samples = planes[0] if len(planes) == 1 else np.moveaxis(planes[..., 0], 0, -1)
     colours, extra = np.split(samples, [_COLOURS[model]], axis=2)
@@ -50,7 +53,7 @@ def _picture(page: Any) -> Picture:
     kind = page.extrasamples[0] if page.extrasamples else _UNSPECIFIED
     alpha, unknown = (None, extra) if kind == _UNSPECIFIED else (extra[..., 0], extra[..., 1:])
     if (unknown != unknown[:1, :1]).any():
-        raise InputError(f"it has {samples.shape[2]} channels; save the one to use, or grey or RGB")
+        raise _too_many_channels(page)
     if alpha is not None and kind == _PREMULTIPLIED and alpha.min() < full:
         colours = np.divide(
             colours * np.float32(full),
@@ -67,6 +70,12 @@ def _picture(page: Any) -> Picture:
     else:
         picture = Picture.from_samples(_to_rgb(colours, model, full, page), white)
     return picture if alpha is None else picture.within(alpha > 0)
+
+
+def _too_many_channels(page: Any) -> InputError:
+    return InputError(
+        f"it has {page.samplesperpixel} channels; save the one to use, or grey or RGB"
+    )
 
 
 def _to_rgb(colours: Array, model: str, full: int, page: Any) -> Array:
