@@ -22,6 +22,7 @@ from omsfast.cli import (
     maintaining,
     reproducing,
     searching,
+    serving,
 )
 from omsfast.cli.terminal import say
 from omsfast.errors import OmsfastError
@@ -85,5 +86,6 @@ for _command in (
     maintaining.verify,
     reproducing.reproduce,
     searching.search,
+    serving.serve,
 ):
     main.add_command(_command)

@@ -1,34 +1,23 @@
-"""A page of thumbnails that needs no other file."""
+"""Cards of images as HTML: for the server's page, and for sheets that need no other file."""
 
 import base64
 import functools
-import io
-import itertools
 import os
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from html import escape
 from pathlib import Path
 from typing import NamedTuple
 
-import numpy as np
-from PIL import Image
-
 from omsfast.errors import InputError
-from omsfast.features.recipe import MAX_PIXELS, Recipe
-from omsfast.images.picture import Box, Picture, size_limit
-from omsfast.images.sources import pages_of
+from omsfast.features.recipe import Recipe
 from omsfast.index.searching import Hit
 from omsfast.runtime.files import MARK, write_whole
+from omsfast.web.thumbnails import read_page, thumbnail
 
-_SIDE = 160
-_STYLE = f"""
-body {{ font: 14px system-ui, sans-serif; margin: 2rem; color: #222 }}
-h2 {{ font-size: 1rem; margin-top: 2rem; overflow-wrap: anywhere }}
-section {{ display: flex; flex-wrap: wrap; gap: 12px }}
-figure {{ margin: 0; width: {_SIDE}px; overflow-wrap: anywhere }}
-img, .absent {{ width: {_SIDE}px; height: {_SIDE}px; object-fit: contain; background: #eee }}
-small {{ color: #666; display: block }}
-"""
+STATIC = Path(__file__).with_name("static")
+_TURN_SWITCH = '<label><input type="checkbox" id="turn"> Turn hits to match the query</label>'
+
+_SHEET_SIDE = 160
 
 
 class Card(NamedTuple):
@@ -36,53 +25,79 @@ class Card(NamedTuple):
     page: int
     box: Sequence[int] | None
     caption: str
+    angle: float | None = None  # with `mirrored`, how the query is turned into this image
+    mirrored: bool = False
 
 
 def hit_card(hit: Hit) -> Card:
-    caption = f"{hit.distance:.3f} at {hit.angle:.0f}°" + (", mirrored" if hit.mirrored else "")
-    return Card(
-        hit.path, hit.page, hit.box, caption + (f", zoom {hit.zoom:.2f}" if hit.zoom != 1 else "")
+    caption = f"{hit.distance:.3f} at {hit.angle:.0f}°"
+    if hit.mirrored:
+        caption += ", mirrored"
+    if hit.zoom != 1:
+        caption += f", zoom {hit.zoom:.2f}"
+    return Card(hit.path, hit.page, hit.box, caption, hit.angle, hit.mirrored)
+
+
+def figure(card: Card, image_url: str | None, link: str | None = None) -> str:
+    """The style sheet undoes the card's turn while the checkbox `#turn` is on."""
+    turn = half_turn = ""
+    if card.angle is not None:
+        turn = f' style="--angle: {card.angle:g}deg; --across: {-1 if card.mirrored else 1}"'
+        half_turn = (
+            '<label class="half-turn" title="An angle is known only up to a half turn">'
+            '<input type="checkbox">180°</label>'
+        )
+    name = escape(os.path.basename(card.path))
+    image = f'<img alt="{name}" src="{escape(image_url)}"{turn}>' if image_url else "no image"
+    target = f' href="{escape(link)}"' if link else ""
+    return (
+        f'<figure><a class="frame"{target}>{image}</a>{half_turn}<figcaption>'
+        f'{escape(card.caption)}<small title="{escape(card.path)}">{name}</small>'
+        "</figcaption></figure>"
     )
+
+
+def section(heading: str, figures: Iterable[str]) -> str:
+    return "\n".join([f"<h2>{escape(heading)}</h2><section>", *figures, "</section>"])
+
+
+def data_url(jpeg: bytes) -> str:
+    return f"data:image/jpeg;base64,{base64.b64encode(jpeg).decode()}"
+
+
+def encoded(html: str) -> bytes:
+    """Bytes of a file's name that are not UTF-8 show as escapes."""
+    return html.encode(errors="backslashreplace")
 
 
 def write_gallery(
     path: Path, title: str, sections: Sequence[tuple[str, Sequence[Card]]], recipe: Recipe
 ) -> None:
-    # In order of file, so that one with many tiles is decoded once.
-    cards = sorted({card for _, cards in sections for card in cards}, key=lambda card: card[:2])
-    read = functools.lru_cache(1)(_read)
-    pictures = {card: _thumbnail(read(card.path, card.page), card.box, recipe) for card in cards}
+    urls = _image_urls((card for _, cards in sections for card in cards), recipe)
+    switch = _TURN_SWITCH if any(card.angle is not None for card in urls) else ""
     lines = [
         '<!doctype html><html lang="en"><meta charset="utf-8">',
         f'<meta name="generator" content="{MARK}">',
-        f"<title>{escape(title)}</title><style>{_STYLE}</style><h1>{escape(title)}</h1>",
+        f"<title>{escape(title)}</title>",
+        f"<style>{(STATIC / 'gallery.css').read_text('utf-8')}</style>",
+        f"<header><h1>{escape(title)}</h1>{switch}</header><main>",
+        *(
+            section(heading, (figure(card, urls[card]) for card in cards))
+            for heading, cards in sections
+        ),
+        "</main></html>",
     ]
-    for heading, shown in sections:
-        figures = (_figure(card, pictures[card]) for card in shown)
-        lines += [f"<h2>{escape(heading)}</h2><section>", *figures, "</section>"]
-    write_whole(path, "\n".join([*lines, "</html>"]).encode(errors="backslashreplace"))
+    write_whole(path, encoded("\n".join(lines)))
 
 
-def _figure(card: Card, picture: str) -> str:
-    name = f'<small title="{escape(card.path)}">{escape(os.path.basename(card.path))}</small>'
-    return f"<figure>{picture}<figcaption>{escape(card.caption)}{name}</figcaption></figure>"
+def _image_urls(cards: Iterable[Card], recipe: Recipe) -> dict[Card, str | None]:
+    read = functools.lru_cache(1)(read_page)
 
+    def url(card: Card) -> str | None:
+        try:
+            return data_url(thumbnail(read(card.path, card.page), card.box, recipe, _SHEET_SIDE))
+        except InputError:
+            return None
 
-def _read(path: str, page: int) -> Picture | None:
-    try:
-        return next(itertools.islice(pages_of(path, size_limit(MAX_PIXELS)), page, None), None)
-    except InputError:
-        return None
-
-
-def _thumbnail(picture: Picture | None, box: Sequence[int] | None, recipe: Recipe) -> str:
-    part = picture.crop(Box(*box)) if picture and box else picture
-    if part is None or part.samples.size == 0:
-        return '<div class="absent">no image</div>'
-    stride = max(1, max(part.shape) // (4 * _SIDE))
-    black, white = recipe.value_range or (0, part.white or 1)
-    values = (part.samples[::stride, ::stride].astype(float) - black) * (255 / (white - black))
-    image, data = Image.fromarray(np.nan_to_num(values).clip(0, 255).astype(np.uint8)), io.BytesIO()
-    image.thumbnail((_SIDE, _SIDE))
-    image.save(data, "JPEG", quality=85)
-    return f'<img alt="" src="data:image/jpeg;base64,{base64.b64encode(data.getvalue()).decode()}">'
+    # In order of file, so that one with many tiles is decoded once.
+    return {card: url(card) for card in sorted(set(cards), key=lambda card: card[:2])}

@@ -1,0 +1,36 @@
+"""Requests wait their turn for the service, which bounds the memory that they use together.
+
+Each kind of work has its own queue, so that slow work never holds up a search.
+"""
+
+import asyncio
+from collections.abc import AsyncIterator
+from typing import Annotated, Any
+
+from fastapi import Depends, FastAPI, Request
+
+from omsfast.runtime.parallel import thread_count
+from omsfast.web.service import Service
+
+
+def attach(app: FastAPI, service: Service) -> None:
+    app.state.service = service
+    app.state.queues = {
+        "search": asyncio.Semaphore(thread_count(None)),
+        "pictures": asyncio.Semaphore(1),  # an indexed image may have 250 megapixels
+        "clusters": asyncio.Semaphore(1),
+    }
+
+
+def _after_queue(name: str) -> Any:
+    async def wait(request: Request) -> AsyncIterator[Service]:
+        async with request.app.state.queues[name]:
+            yield request.app.state.service
+
+    # The turn ends with the work, however slowly the client reads the answer.
+    return Depends(wait, scope="function")
+
+
+ForSearch = Annotated[Service, _after_queue("search")]
+ForPictures = Annotated[Service, _after_queue("pictures")]
+ForClusters = Annotated[Service, _after_queue("clusters")]

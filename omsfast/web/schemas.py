@@ -1,0 +1,136 @@
+"""What the server takes and gives, with the bounds on every input. OpenAPI is made from these."""
+
+from dataclasses import dataclass
+from typing import Annotated, Any, Self, cast
+
+from fastapi import Body, Path, Query
+from pydantic import BaseModel, ConfigDict, Field, model_validator
+
+from omsfast.index.rows import Item
+from omsfast.index.searching import Hit, SearchOptions
+
+MOST_JSON_BYTES = 4_000_000
+
+Id = Annotated[int, Field(ge=0, lt=2**63)]
+PathId = Annotated[Id, Path(description="An item's id.")]
+Upload = Annotated[
+    bytes,
+    Body(media_type="application/octet-stream", description="An image file's bytes, not a form."),
+]
+Features = Annotated[
+    list[Any] | dict[str, list[Any]],
+    Field(
+        description="One image's raw features: nested arrays of numbers, or for a photo index "
+        "an object of them by descriptor, with nulls for a descriptor that is missing."
+    ),
+]
+
+
+class _Input(BaseModel):
+    model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
+
+
+class Matching(_Input):
+    """As in `omsfast.cdist`."""
+
+    # Each new set of turns compiles a kernel that is never freed, so there must be few.
+    substeps: int | None = Field(
+        None, ge=1, le=4, description="Angles per orientation step; by default the index's."
+    )
+    mirror: bool = Field(False, description="Also try flipping left to right.")
+    max_angle: float | None = Field(
+        None, ge=0, description="Allow only turns within these degrees."
+    )
+    scale_shifts: int = Field(0, ge=0, description="Also match zooms of up to this many scales.")
+
+    def options(self) -> SearchOptions:
+        chosen = self.model_dump(include=set(Matching.model_fields), exclude_defaults=True)
+        return cast(SearchOptions, chosen)
+
+
+class Search(Matching):
+    k: int = Field(10, ge=1, le=1000, description="The most hits.")
+
+
+class Region(_Input):
+    page: int = Field(0, ge=0, le=999, description="The page or frame to use.")
+    box: str | None = Field(
+        None, pattern=r"^([0-9]{1,9},){3}[0-9]{1,9}$", description="Use only x,y,width,height."
+    )
+
+    def area(self) -> tuple[int, ...] | None:
+        return tuple(map(int, self.box.split(","))) if self.box else None
+
+
+class ImageSearch(Region, Search):
+    pass
+
+
+class Clustering(_Input):
+    k: int = Field(8, ge=1, le=64, description="The number of clusters.")
+    members: int = Field(12, ge=1, le=48, description="How many typical members to list of each.")
+
+
+class Described(_Input):
+    features: Features
+
+
+class Selection(_Input):
+    """Items by id, or any images by their features."""
+
+    ids: list[Id] | None = Field(None, min_length=1, max_length=500, fail_fast=True)
+    features: list[Features] | None = Field(None, min_length=1, max_length=500, fail_fast=True)
+
+    @model_validator(mode="after")
+    def _one_kind(self) -> Self:
+        if (self.ids is None) == (self.features is None):
+            raise ValueError("give either ids or features")
+        return self
+
+
+class Pairs(_Input):
+    first: Selection
+    second: Selection
+
+
+MatchingQuery = Annotated[Matching, Query()]
+SearchQuery = Annotated[Search, Query()]
+RegionQuery = Annotated[Region, Query()]
+ImageSearchQuery = Annotated[ImageSearch, Query()]
+ClusteringQuery = Annotated[Clustering, Query()]
+
+
+class Info(BaseModel):
+    count: int
+    settings: dict[str, Any]
+    max_upload_bytes: int
+    max_pixels: int
+
+
+class Hits(BaseModel):
+    hits: list[Hit] = Field(description="In order of distance, then id.")
+
+
+class Distances(BaseModel):
+    distances: list[list[float | None]] = Field(description="A row for each of `first`.")
+
+
+@dataclass(frozen=True)
+class Member(Item):
+    """`distance` is to the cluster's centre."""
+
+    distance: float
+
+
+class Cluster(BaseModel):
+    number: int
+    size: int
+    members: list[Member]
+
+
+class Clusters(BaseModel):
+    clusters: list[Cluster]
+
+
+class Problem(BaseModel):
+    detail: str = Field(description="The cause.")

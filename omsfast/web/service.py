@@ -1,0 +1,159 @@
+"""What the server does with an index, at a bounded cost. It knows nothing of HTTP."""
+
+import contextlib
+import io
+import math
+import threading
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import cachetools
+import numpy as np
+from PIL import Image
+
+from omsfast.clustering.kmeans import KMeans
+from omsfast.errors import ImageError, InputError
+from omsfast.images.picture import Picture, SizeCheck
+from omsfast.index.grouping import group
+from omsfast.index.index import Index
+from omsfast.index.rows import Item, items_of
+from omsfast.index.searching import Hit, Searcher, SearchOptions
+from omsfast.matching.neighbours import knn
+from omsfast.web.thumbnails import read_page, thumbnail
+from omsfast.web.vectors import Batch
+
+_THUMBNAIL_SIDE = 320
+_THOROUGH_ROWS = 20_000  # up to here, K-means runs as `omsfast cluster` runs it
+_BRIEF_KMEANS = {"n_init": 1, "max_iter": 30}
+_MOST_CLUSTERED_ROWS = 1_000_000
+
+Group = tuple[int, int, list[tuple[Item, float]]]  # as `Grouping.typical` gives them
+
+
+class UploadLimits(NamedTuple):
+    max_upload_bytes: int
+    max_pixels: int
+
+
+class NotFoundError(InputError):
+    """No item has this id, or the item has no image."""
+
+
+class Service:
+    def __init__(self, index: Index, limits: UploadLimits) -> None:
+        self.index = index
+        self.limits = limits
+
+    def warm_up(self) -> None:
+        """Load the kernels and read the index, so that the first request waits for neither."""
+        rng = np.random.default_rng(0)
+        settings = self.index.settings
+        side = max(256, settings.recipe.bank.least_side)
+        upload = io.BytesIO()
+        Image.fromarray(rng.integers(256, size=(side, side, 3), dtype="u1")).save(upload, "JPEG")
+        features = self.index.extract(upload)
+        for mirror in False, True:
+            self.index.search_features(features, mirror=mirror)
+        self.index.distances(features, features)
+        # An index that is empty or small now does not reach the kernels that it will grow into.
+        rows = rng.random((1024, *settings.recipe.bank.shape))
+        knn(rows, rows, 1, substeps=settings.substeps)
+        KMeans(2, n_init=1, substeps=settings.substeps).fit(rows)
+
+    def decode(self, upload: bytes, page: int) -> Picture:
+        with _failing_as(InputError, "the upload: "):
+            return read_page(io.BytesIO(upload), page, _pixel_budget(self.limits.max_pixels))
+
+    def describe(self, picture: Picture, box: Sequence[int] | None) -> Batch:
+        with _failing_as(InputError, "the upload: "):
+            return self.index.extract(picture, box=box)
+
+    def search(self, features: Batch, k: int, options: SearchOptions) -> list[Hit]:
+        return self.index.search_features(features, k, **options)[0]
+
+    def similar(self, id: int, k: int, options: SearchOptions) -> list[Hit]:
+        """The nearest items to one, other than itself."""
+        hits = self.search(self.stored_features([id]), k + 1, options)
+        return [hit for hit in hits if hit.id != id][:k]
+
+    def item(self, id: int) -> Item:
+        with _failing_as(NotFoundError):
+            return self.index.item(id)
+
+    def stored_features(self, ids: list[int]) -> Batch:
+        with _failing_as(NotFoundError):
+            return self.index.stored_features(ids)
+
+    def sample(self, count: int) -> list[Item]:
+        """Items from all over the index."""
+
+        def read(searcher: Searcher) -> list[Item]:
+            rows = searcher.snapshot.manifest.count
+            positions = np.linspace(0, rows, min(count, rows), endpoint=False, dtype=int)
+            return items_of(searcher.snapshot.rows_at(positions))
+
+        return self.index.read(read)
+
+    def groups(self, clusters: int, members: int) -> list[Group]:
+        return self.index.read(lambda searcher: _groups(searcher, clusters, members))
+
+    def thumbnail(self, picture: Picture, box: Sequence[int] | None) -> bytes:
+        return thumbnail(picture, box, self.index.settings.recipe, _THUMBNAIL_SIDE)
+
+    def item_thumbnail(self, id: int) -> bytes:
+        item = self.item(id)
+        if item.box is None:  # its name may be a path, but that file was never indexed
+            raise NotFoundError(f"item {id} was added as features, and has no image")
+        with _failing_as(NotFoundError, f"{item.path}: "):
+            return self.thumbnail(_recent_page(item.path, item.page), item.box)
+
+
+@contextlib.contextmanager
+def _failing_as(kind: type[InputError], prefix: str = "") -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        raise kind(
+            prefix + (error.cause if isinstance(error, ImageError) else str(error))
+        ) from None
+
+
+def _pixel_budget(pixels: int) -> SizeCheck:
+    """For all the pages of one file together, since those before the wanted one are decoded too."""
+    longest = 2 * math.isqrt(pixels)  # FFT plans are kept, and grow with a side's length
+    left = pixels
+
+    def check(height: int, width: int) -> None:
+        nonlocal left
+        left -= height * width
+        if left < 0 or max(height, width) > longest:
+            raise InputError(
+                f"a page of {width}x{height} takes it over the limit of {pixels:,} pixels in all, "
+                f"and {longest:,} a side"
+            )
+
+    return check
+
+
+@cachetools.cached(
+    cachetools.TTLCache(128 << 20, ttl=10, getsizeof=lambda picture: picture.samples.nbytes),
+    lock=threading.Lock(),
+)
+def _recent_page(path: str, page: int) -> Picture:
+    """One page of hits often shows many tiles of one image."""
+    return read_page(path, page)
+
+
+def _grouping_key(searcher: Searcher, *sizes: int) -> tuple[str | int, ...]:
+    return searcher.snapshot.manifest.name, searcher.snapshot.manifest.commit, *sizes
+
+
+@cachetools.cached(cachetools.LRUCache(8), key=_grouping_key, lock=threading.Lock())
+def _groups(searcher: Searcher, clusters: int, members: int) -> list[Group]:
+    rows = searcher.snapshot.manifest.count
+    if rows > _MOST_CLUSTERED_ROWS:
+        raise InputError(
+            f"the server clusters up to {_MOST_CLUSTERED_ROWS:,} items; use `omsfast cluster`"
+        )
+    effort = {} if rows <= _THOROUGH_ROWS else _BRIEF_KMEANS
+    return list(group(searcher, clusters, **effort).typical(members))
