@@ -51,7 +51,7 @@ def hits_of_item(
 def clusters(query: schemas.ClusteringQuery, service: ForClusters) -> HTMLResponse:
     return _gallery(
         section(
-            f"Cluster {number}: the most typical {len(members)} of {size:,}",
+            f"Cluster {number}: {size:,} member{'s' * (size != 1)}",
             (_item_figure(item, f"{distance:.3f}") for item, distance in members),
         )
         for number, size, members in service.groups(query.k, query.members)
