@@ -4,23 +4,27 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from omsfast.clustering.kmeans import KMeans as KMeans
     from omsfast.errors import ClusterError as ClusterError
     from omsfast.errors import ImageError as ImageError
     from omsfast.errors import InputError as InputError
     from omsfast.errors import OmsfastError as OmsfastError
     from omsfast.errors import StorageError as StorageError
     from omsfast.errors import TooLargeError as TooLargeError
+    from omsfast.estimators.gabor import GaborFeatures as GaborFeatures
+    from omsfast.estimators.kmeans import KMeans as KMeans
+    from omsfast.estimators.neighbors import KNeighborsClassifier as KNeighborsClassifier
+    from omsfast.estimators.neighbors import KNeighborsTransformer as KNeighborsTransformer
+    from omsfast.estimators.neighbors import NearestNeighbors as NearestNeighbors
+    from omsfast.estimators.whitener import Whitener as Whitener
     from omsfast.features.bank import GaborBank as GaborBank
     from omsfast.features.extract import extract as extract
     from omsfast.index.index import Index as Index
     from omsfast.matching.matrix import cdist as cdist
     from omsfast.matching.matrix import pdist as pdist
-    from omsfast.matching.nearest_neighbors import NearestNeighbors as NearestNeighbors
     from omsfast.matching.neighbours import knn as knn
+    from omsfast.matching.pair_distance import pair_distance as pair_distance
     from omsfast.matching.pairs import Match as Match
     from omsfast.matching.pairs import match as match
-    from omsfast.matching.whitener import Whitener as Whitener
 
 __version__ = "0.1.0"
 
@@ -28,20 +32,24 @@ __version__ = "0.1.0"
 _HOMES = {
     "ClusterError": "errors",
     "GaborBank": "features.bank",
+    "GaborFeatures": "estimators.gabor",
     "ImageError": "errors",
     "Index": "index.index",
     "InputError": "errors",
-    "KMeans": "clustering.kmeans",
+    "KMeans": "estimators.kmeans",
+    "KNeighborsClassifier": "estimators.neighbors",
+    "KNeighborsTransformer": "estimators.neighbors",
     "Match": "matching.pairs",
-    "NearestNeighbors": "matching.nearest_neighbors",
+    "NearestNeighbors": "estimators.neighbors",
     "OmsfastError": "errors",
     "StorageError": "errors",
     "TooLargeError": "errors",
-    "Whitener": "matching.whitener",
+    "Whitener": "estimators.whitener",
     "cdist": "matching.matrix",
     "extract": "features.extract",
     "knn": "matching.neighbours",
     "match": "matching.pairs",
+    "pair_distance": "matching.pair_distance",
     "pdist": "matching.matrix",
 }
 __all__ = list(_HOMES)

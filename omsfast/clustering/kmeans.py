@@ -1,8 +1,10 @@
-"""The K-means estimator."""
+"""K-means: check the settings, try each start, and keep the best."""
 
 import warnings
 from collections.abc import Iterator
-from typing import Any, Literal, Self
+from dataclasses import KW_ONLY, dataclass
+from numbers import Real
+from typing import Literal, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -13,6 +15,7 @@ from omsfast.clustering.remote import RemoteMembers
 from omsfast.clustering.seeding import STARTS
 from omsfast.errors import InputError, whole_number
 from omsfast.matching.comparison import Measure, compare
+from omsfast.matching.model import MatchingModel
 from omsfast.matching.rings import as_ring_pair
 from omsfast.runtime.cluster import Client
 from omsfast.runtime.memory import Array, frozen, require_memory
@@ -22,58 +25,22 @@ PUBLISHED = {"update": "paper", "substeps": 1, "init": "random", "n_init": 1}
 _VARIANCE_SAMPLE = 4096
 
 
-class KMeans:
-    """K-means under the OMS distance. One seed gives one result, on any number of threads.
+@dataclass(eq=False, repr=False)
+class KMeans(MatchingModel):
+    """The algorithm of `omsfast.KMeans`, whose docstring gives the arguments and attributes."""
 
-    Args:
-        n_clusters: How many clusters to find.
-        update: "aligned" turns each member to its centre before averaging, so inertia never
-            rises. "paper" averages members as they are, as published, and often cycles.
-        init: "k-means++" (greedy), "random" items, or an array of centres.
-        n_init: Starts to try; the least inertia wins. Given centres are one start.
-        max_iter: The most updates of one start.
-        tol: Stop when the centres' squared moves add up to this share of a value's variance.
-        random_state: A seed, a NumPy generator, or None for a fresh one.
-        substeps, mirror, max_angle, period, orientations, n_jobs, client: As in `cdist`.
+    n_clusters: int = 8
+    _: KW_ONLY
+    update: Literal["aligned", "paper"] = "aligned"
+    init: Literal["k-means++", "random"] | ArrayLike = "k-means++"
+    n_init: int = 10
+    max_iter: int = 300
+    tol: float = 1e-4
+    random_state: int | np.random.Generator | np.random.RandomState | None = 0
+    substeps: int = 2
+    client: Client | None = None
 
-    Attributes:
-        labels_: (items,), each item's cluster.
-        cluster_centers_: (n_clusters, ...), in the shape of the items.
-        distances_, angles_, mirrored_: (items,), from each item to its centre, as in `match`.
-        inertia_: The summed squared distances to the centres.
-        n_iter_: The updates that the winning start ran. A cycle is cut short, to the same end.
-        converged_: Whether it stopped before `max_iter`, other than in a cycle.
-    """
-
-    def __init__(
-        self,
-        n_clusters: int = 8,
-        *,
-        update: Literal["aligned", "paper"] = "aligned",
-        init: Literal["k-means++", "random"] | ArrayLike = "k-means++",
-        n_init: int = 10,
-        max_iter: int = 300,
-        tol: float = 1e-4,
-        random_state: int | np.random.Generator | None = 0,
-        substeps: int = 2,
-        mirror: bool = False,
-        max_angle: float | None = None,
-        period: float = 180,
-        scale_shifts: int = 0,
-        orientations: int | None = None,
-        n_jobs: int | None = None,
-        client: Client | None = None,
-    ) -> None:
-        self.client = client
-        self.n_clusters, self.update, self.init, self.n_init = n_clusters, update, init, n_init
-        self.max_iter, self.tol, self.random_state = max_iter, tol, random_state
-        self.substeps, self.mirror, self.max_angle, self.period = (
-            substeps,
-            mirror,
-            max_angle,
-            period,
-        )
-        self.scale_shifts, self.orientations, self.n_jobs = scale_shifts, orientations, n_jobs
+    _LEARNT = "cluster_centers_"
 
     def fit(self, X: ArrayLike, y: object = None) -> Self:
         """Cluster features (items, ..., orientations). A float32 memory map stays on disk."""
@@ -81,15 +48,17 @@ class KMeans:
             raise InputError("K-means cannot take scale_shifts: that distance is no metric")
         if self.update not in ("aligned", "paper"):
             raise InputError(f"update must be 'aligned' or 'paper', not {self.update!r}")
-        if not self.tol >= 0:
+        if not (isinstance(self.tol, Real) and self.tol >= 0):
             raise InputError(f"tol must be at least 0, not {self.tol!r}")
         max_iter = whole_number("max_iter", self.max_iter, 1)
+        X = self._to_fit(X)
         comparison = compare(X, X, ("X", "X"), squared=True, **self._options())
-        rings, measure = comparison.first, comparison.measure
+        rings = comparison.first
+        measure = comparison.measure
         clusters = whole_number("n_clusters", self.n_clusters, 1)
         if clusters > len(rings):
             raise InputError(
-                f"{clusters:,} clusters need at least as many items, not {len(rings):,}"
+                f"{clusters:,} clusters need at least as many items, not n_samples={len(rings)}"
             )
         require_memory(
             40 * clusters * rings[0].size * measure.turns.allowed.size + 40 * len(rings),
@@ -110,11 +79,15 @@ class KMeans:
         )
         best = min(runs, key=lambda run: run.inertia)
 
-        self.labels_, self.inertia_ = best.labels.astype(np.int64), best.inertia
-        self.distances_ = np.sqrt(best.squared)
-        self.cluster_centers_ = best.centres.reshape(clusters, *np.shape(X)[1:]).copy()
-        self.angles_, self.mirrored_ = measure.turns.describe(best.turns)
-        self.n_iter_, self.converged_ = best.iterations, best.converged
+        self.labels_: Array = best.labels.astype(np.int64)
+        self.inertia_: float = best.inertia
+        self.distances_: Array = np.sqrt(best.squared)
+        self.cluster_centers_: Array = best.centres.reshape(clusters, *np.shape(X)[1:]).copy()
+        angles, mirrored = measure.turns.describe(best.turns)
+        self.angles_: Array = angles
+        self.mirrored_: Array = mirrored
+        self.n_iter_: int = best.iterations
+        self.converged_: bool = best.converged
         if (found := np.count_nonzero(np.bincount(self.labels_))) < clusters:
             message = (
                 f"found only {found} of {clusters} clusters; there may be too few distinct items"
@@ -124,21 +97,16 @@ class KMeans:
 
     def predict(self, X: ArrayLike) -> Array:
         """The nearest centre of each item."""
-        if not hasattr(self, "cluster_centers_"):
-            raise InputError("this KMeans is not fitted yet; call fit first")
+        X = self._to_use(X)
         comparison = compare(X, self.cluster_centers_, ("X", "the fit"), **self._options())
         if len(comparison.first) == 0:
             return np.empty(0, np.int64)
-        members, centres = Members(comparison.first, comparison.measure), comparison.second
-        members.restart(centres)
+        members = Members(comparison.first, comparison.measure)
+        members.restart(comparison.second)
         return members.places()[0].astype(np.int64)
 
     def fit_predict(self, X: ArrayLike, y: object = None) -> Array:
         return self.fit(X).labels_
-
-    def _options(self) -> dict[str, Any]:
-        names = "substeps", "mirror", "max_angle", "period", "orientations", "n_jobs"
-        return {name: getattr(self, name) for name in names}
 
     def _starts(self, rings: Array, clusters: int, measure: Measure) -> Iterator[Array]:
         if not isinstance(self.init, str):
@@ -148,8 +116,11 @@ class KMeans:
             return iter([given])
         if self.init not in STARTS:
             raise InputError(f"init must be 'k-means++', 'random' or centres, not {self.init!r}")
-        start, generator = STARTS[self.init], np.random.default_rng(self.random_state)
+        try:
+            generator = np.random.default_rng(self.random_state)
+        except (TypeError, ValueError) as error:
+            raise InputError(f"random_state cannot seed a generator: {error}") from None
         return (
-            start(rings, clusters, generator, measure)
+            STARTS[self.init](rings, clusters, generator, measure)
             for _ in range(whole_number("n_init", self.n_init, 1))
         )

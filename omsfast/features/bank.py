@@ -1,5 +1,6 @@
 """The filter bank's definition."""
 
+import itertools
 import math
 from dataclasses import dataclass
 from numbers import Real
@@ -7,6 +8,7 @@ from numbers import Real
 from omsfast.errors import InputError, whole_number
 
 _HALF_PEAK = 2 * math.log(2)  # a Gaussian's squared half-width at half height, in deviations
+_STATISTICS = "mean", "deviation", "polarity"
 
 
 @dataclass(frozen=True)
@@ -19,6 +21,15 @@ class GaborBank:
         low, high: Cycles per pixel.
         polarity: Add a third statistic, which tells bright detail on dark from dark on bright:
             the response's energy in phase with the kernel over its energy against it.
+
+    Example:
+        >>> bank = omsfast.GaborBank(scales=4, orientations=6)
+        >>> bank.shape
+        (4, 2, 6)
+        >>> bank.frequencies
+        [0.4, 0.2, 0.1, 0.05]
+        >>> bank.feature_names[5:7]
+        ['scale0_mean_5', 'scale0_deviation_0']
     """
 
     scales: int = 3
@@ -48,6 +59,18 @@ class GaborBank:
     def shape(self) -> tuple[int, int, int]:
         """A descriptor's shape: (scales, statistics, orientations)."""
         return self.scales, 3 if self.polarity else 2, self.orientations
+
+    @property
+    def feature_names(self) -> list[str]:
+        """A name for each value of a flattened descriptor, such as `scale0_mean_0`."""
+        scales, statistics, orientations = self.shape
+        places = itertools.product(range(scales), _STATISTICS[:statistics], range(orientations))
+        return [f"scale{scale}_{name}_{orientation}" for scale, name, orientation in places]
+
+    @property
+    def frequencies(self) -> list[float]:
+        """Each scale's centre, in cycles per pixel."""
+        return [self.high / self.ratio**scale for scale in range(self.scales)]
 
     @property
     def ratio(self) -> float:

@@ -1,5 +1,7 @@
 """Exact search that skips most of the collection."""
 
+from dataclasses import KW_ONLY, dataclass
+from numbers import Real
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -8,6 +10,7 @@ from numpy.typing import ArrayLike
 from omsfast.errors import InputError, whole_number
 from omsfast.matching.comparison import Comparison, compare
 from omsfast.matching.heap import EMPTY, split_keys
+from omsfast.matching.model import MatchingModel
 from omsfast.matching.pruning import search_tree
 from omsfast.matching.search import Search
 from omsfast.matching.tree import Tree, build_tree
@@ -17,40 +20,26 @@ if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
 _BATCH = 16384
-_FIRST_ROOM, _GROWTH = 32, 8  # hits for each query of a radius search
+_FIRST_ROOM = 32  # hits for each query of a radius search
+_GROWTH = 8
 
 
-class NearestNeighbors:
-    """Returns what `knn` does, ties included, after laying the collection out once.
+@dataclass(eq=False, repr=False)
+class NearestNeighbors(MatchingModel):
+    """The algorithm of `omsfast.NearestNeighbors`, whose docstring gives the arguments."""
 
-    Args:
-        n_neighbors: The default `k`.
-        substeps, mirror, max_angle, period, orientations, squared, n_jobs: As in `cdist`.
+    n_neighbors: int = 5
+    _: KW_ONLY
+    squared: bool = False
 
-    In every method, `queries=None` means the fitted items, each leaving itself out.
-    """
-
-    def __init__(
-        self,
-        n_neighbors: int = 5,
-        *,
-        substeps: int = 1,
-        mirror: bool = False,
-        max_angle: float | None = None,
-        period: float = 180,
-        scale_shifts: int = 0,
-        orientations: int | None = None,
-        squared: bool = False,
-        n_jobs: int | None = None,
-    ) -> None:
-        self.n_neighbors, self.substeps, self.mirror = n_neighbors, substeps, mirror
-        self.max_angle, self.period, self.scale_shifts = max_angle, period, scale_shifts
-        self.orientations, self.squared, self.n_jobs = orientations, squared, n_jobs
+    _LEARNT = "tree_"
 
     def fit(self, X: ArrayLike, y: object = None) -> Self:
         """Lay out a copy of features (items, ..., orientations). It takes twice their size."""
         if self.scale_shifts:
             raise InputError("pruning cannot take scale_shifts, which gives no metric; use knn")
+        whole_number("n_neighbors", self.n_neighbors, 1)
+        X = self._to_fit(X)
         comparison = compare(X, X, ("X", "X"), **self._options())
         rings = comparison.first
         if len(rings) == 0:
@@ -68,16 +57,12 @@ class NearestNeighbors:
         """
         comparison, own_rows = self._compare(queries, radius)
         k = whole_number("k", self.n_neighbors if k is None else k, 1)
-        keys = self._keys(
-            comparison,
-            own_rows,
-            np.arange(len(own_rows)),
-            min(k, len(self.tree_.rows) - (queries is None)),
-            radius,
-        )
+        k = min(k, len(self.tree_.rows) - (queries is None))
+        keys = self._keys(comparison, own_rows, np.arange(len(own_rows)), k, radius)
         distances, rows = split_keys(keys if queries is not None else keys[np.argsort(own_rows)])
         unfilled = ~(distances <= radius)
-        distances[unfilled], rows[unfilled] = np.inf, -1
+        distances[unfilled] = np.inf
+        rows[unfilled] = -1
         return distances, rows
 
     def radius_neighbors(
@@ -85,8 +70,8 @@ class NearestNeighbors:
     ) -> tuple[list[Array], list[Array]]:
         """For each query, the distances and rows of all items within `radius`, nearest first."""
         comparison, own_rows = self._compare(queries, radius)
-        count, room = len(own_rows), _FIRST_ROOM
-        waiting = np.arange(count)
+        waiting = np.arange(len(own_rows))
+        room = _FIRST_ROOM
         found: dict[int, tuple[Array, Array]] = {}
         while len(waiting):
             room = min(room, len(self.tree_.rows))
@@ -98,42 +83,51 @@ class NearestNeighbors:
                 places[i]: (distances[i, : sizes[i]].copy(), rows[i, : sizes[i]].copy())
                 for i in np.flatnonzero(done)
             }
-            waiting, room = waiting[~done], room * _GROWTH
-        return [found[query][0] for query in range(count)], [
-            found[query][1] for query in range(count)
-        ]
+            waiting = waiting[~done]
+            room *= _GROWTH
+        hits = [found[query] for query in range(len(own_rows))]
+        return [distances for distances, _ in hits], [rows for _, rows in hits]
 
     def kneighbors_graph(
         self, queries: ArrayLike | None = None, k: int | None = None, *, radius: float = np.inf
     ) -> "csr_array":
         """Sparse (queries, items): each row's `k` distances, nearest first, zeros included."""
-        from scipy.sparse import csr_array
-
         distances, rows = self.kneighbors(queries, k, radius=radius)
         filled = rows >= 0
-        starts = np.concatenate([[0], np.cumsum(filled.sum(1))])
-        return csr_array(
-            (distances[filled], rows[filled], starts), (len(rows), len(self.tree_.rows))
+        return self._graph(distances[filled], rows[filled], filled.sum(1))
+
+    def radius_neighbors_graph(self, queries: ArrayLike | None, radius: float) -> "csr_array":
+        """Likewise, with all items within `radius`."""
+        distances, rows = self.radius_neighbors(queries, radius)
+        sizes = np.array([len(hits) for hits in rows])
+        nothing = [np.empty(0, np.float32)]
+        return self._graph(
+            np.concatenate(distances or nothing), np.concatenate(rows or nothing), sizes
         )
 
+    def _graph(self, distances: Array, rows: Array, sizes: Array) -> "csr_array":
+        from scipy.sparse import csr_array
+
+        shape = len(sizes), len(self.tree_.rows)
+        # Some of scikit-learn's and SciPy's graph routines take only 32-bit indices.
+        kind = np.int32 if max(len(rows), *shape) < 1 << 31 else np.int64
+        starts = np.concatenate([[0], np.cumsum(sizes)])
+        return csr_array((distances, rows.astype(kind), starts.astype(kind)), shape)
+
     def _options(self) -> dict[str, Any]:
-        names = "substeps", "mirror", "max_angle", "period", "orientations", "squared", "n_jobs"
-        return {name: getattr(self, name) for name in names}
+        return super()._options() | {"squared": self.squared}
 
     def _compare(self, queries: ArrayLike | None, radius: float) -> tuple[Comparison, Array]:
         """The queries, and the row that each is itself. Own ones come in the leaves' order."""
-        if not hasattr(self, "tree_"):
-            raise InputError("this NearestNeighbors is not fitted yet; call fit first")
-        if not radius >= 0:
+        self._require_fit()
+        if not (isinstance(radius, Real) and radius >= 0):
             raise InputError(f"radius must be at least 0, not {radius!r}")
         rings = self.tree_.rings
+        asked = rings if queries is None else self._to_use(queries)
         options = self._options() | {"orientations": rings.shape[2]}
-        comparison = compare(
-            rings if queries is None else queries, rings[:1], ("queries", "the fit"), **options
-        )
-        return comparison, self.tree_.rows if queries is None else np.full(
-            len(comparison.first), -1
-        )
+        comparison = compare(asked, rings[:1], ("queries", "the fit"), **options)
+        own_rows = self.tree_.rows if queries is None else np.full(len(comparison.first), -1)
+        return comparison, own_rows
 
     def _keys(
         self, comparison: Comparison, own_rows: Array, which: Array, k: int, radius: float

@@ -2,12 +2,15 @@
 
 import math
 from collections.abc import Iterator
+from dataclasses import dataclass
+from numbers import Real
 from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from omsfast.errors import InputError
+from omsfast.matching.model import Model
 from omsfast.matching.pairs import match
 from omsfast.matching.rings import as_rings
 from omsfast.runtime.jit import step
@@ -26,46 +29,28 @@ _ROUNDS = 3
 _SUBSTEPS = 8
 
 
-class Whitener:
-    """Takes logs, then partly whitens across channels. It keeps the shape, and commutes with turns.
+@dataclass(kw_only=True, eq=False, repr=False)
+class Whitener(Model):
+    """The algorithm of `omsfast.Whitener`, whose docstring gives the arguments and attributes."""
 
-    A ring's level (its mean) and its shape (the rest) are whitened apart. Without labels, the
-    scatter of the whole sample is evened out; with labels, that between members of one class,
-    each pair turned to match.
+    log: bool = True
+    power: float | None = None
+    use_labels: bool = True
+    orientations: int | None = None
+    n_jobs: int | None = None
 
-    Args:
-        log: Take logs first. Features that can be negative need False.
-        power: Divide by the scatter to this power: 0.5 whitens fully. By default 0.25, or 0.42
-            with labels.
-        orientations: The ring size, for flat rows.
-        n_jobs: The most threads to use; all by default.
-
-    Attributes:
-        floor_: What is added before the log.
-        centre_: (channels,), the mean level.
-        level_matrix_, shape_matrix_: (channels, channels).
-    """
-
-    def __init__(
-        self,
-        *,
-        log: bool = True,
-        power: float | None = None,
-        orientations: int | None = None,
-        n_jobs: int | None = None,
-    ) -> None:
-        self.log, self.power, self.orientations, self.n_jobs = log, power, orientations, n_jobs
+    _LEARNT = "level_matrix_"
 
     def fit(self, X: ArrayLike, y: ArrayLike | None = None) -> Self:
         """Learn from features of shape (items, ..., orientations), and their labels if any."""
-        rings = self._checked(X)
+        rings = self._checked(self._to_fit(X))
         if len(rings) == 0:
             raise InputError("a Whitener needs at least one item to fit")
-        if self.power is not None and not 0 <= self.power <= 1:
+        if self.power is not None and not (isinstance(self.power, Real) and 0 <= self.power <= 1):
             raise InputError(f"power must be from 0 to 1, not {self.power!r}")
-        pairs = None if y is None else _pairs_within_classes(np.asarray(y), len(rings))
-        positive = rings[rings > 0]
-        self.floor_ = 1e-3 * float(np.median(positive)) if positive.size else 1e-3
+        labelled = y is not None and self.use_labels
+        pairs = _pairs_within_classes(np.asarray(y), len(rings)) if labelled else None
+        self.floor_ = 1e-3 * (_median_of_positive(rings) or 1)
         self.centre_: Array = np.sum([p.mean(2).sum(0) for p in self._parts(rings)], 0) / len(rings)
         scatter = np.sum([_scatter(part - self.centre_[:, None]) for part in self._parts(rings)], 0)
         # Logs have a natural unit, in which a small sample's scatter is uncertain by 1 / items.
@@ -79,8 +64,7 @@ class Whitener:
 
     def transform(self, X: ArrayLike) -> Array:
         """float32, in the shape of `X`. A row's result depends on no other row."""
-        if not hasattr(self, "centre_"):
-            raise InputError("this Whitener is not fitted yet; call fit first")
+        X = self._to_use(X)
         rings = self._checked(X)
         if rings.shape[1] != len(self.centre_):
             raise InputError(
@@ -95,14 +79,14 @@ class Whitener:
         rings = as_rings(X, "X", self.orientations)
         if self.log and rings.min(initial=0) < 0:
             row = (rings < 0).any((1, 2)).argmax()
-            raise InputError(f"row {row} of X is negative, and has no log; pass log=False")
+            raise InputError(f"Negative values in data: row {row} of X has no log; pass log=False")
         return rings
 
     def _logs(self, rings: Array) -> Array:
         return np.log(np.add(rings, self.floor_, dtype=float)) if self.log else rings.astype(float)
 
     def _parts(self, rings: Array) -> Iterator[Array]:
-        return (self._logs(rings[at : at + _CHUNK]) for at in range(0, len(rings), _CHUNK))
+        return map(self._logs, _chunks(rings))
 
     def _adopt(self, scatter: Array, power: float, uncertainty: float) -> None:
         values, vectors = np.linalg.eigh(scatter)
@@ -135,10 +119,31 @@ class Whitener:
             frozen(self.shape_matrix_, float),
             np.empty(rings.shape, np.float32),
         )
-        _whiten_block(
-            job, -(-len(rings) // _BLOCK_ROWS), 500 * rings.size, thread_count(self.n_jobs)
-        )
+        blocks = -(-len(rings) // _BLOCK_ROWS)
+        _whiten_block(job, blocks, 500 * rings.size, thread_count(self.n_jobs))
         return job.out
+
+
+def _chunks(rings: Array) -> Iterator[Array]:
+    return (rings[at : at + _CHUNK] for at in range(0, len(rings), _CHUNK))
+
+
+def _median_of_positive(rings: Array) -> float | None:
+    """Without a copy of the rings. Positive floats order as their bits do, so count those first."""
+
+    def bins(part: Array) -> Array:
+        return part.view(np.int32) >> 16
+
+    counts = sum(np.bincount(bins(part[part > 0]), minlength=1 << 15) for part in _chunks(rings))
+    ends = np.cumsum(counts)
+    if ends[-1] == 0:
+        return None
+    ranks = np.array([ends[-1] - 1, ends[-1]]) // 2
+    low, high = np.searchsorted(ends, ranks, "right").tolist()
+    middle = np.concatenate(
+        [part[(part > 0) & (bins(part) >= low) & (bins(part) <= high)] for part in _chunks(rings)]
+    )
+    return float(np.sort(middle)[ranks - ends[high] + len(middle)].mean())
 
 
 def _scatter(rings: Array) -> Array:
@@ -152,12 +157,16 @@ def _pairs_within_classes(labels: Array, count: int) -> Array:
     """(2, pairs) of row numbers: a seeded sample, of a size that does not grow past a bound."""
     if labels.shape != (count,):
         raise InputError(f"y must hold one label for each of the {count} items, not {labels.shape}")
-    generator, classes = np.random.default_rng(0), np.unique(labels, return_inverse=True)[1]
+    generator = np.random.default_rng(0)
+    classes = np.unique(labels, return_inverse=True)[1]
     order = np.lexsort((generator.random(count), classes))
     pairs = np.hstack([[order[:-gap], order[gap:]] for gap in range(1, _PARTNERS + 1)])
     pairs = pairs[:, classes[pairs[0]] == classes[pairs[1]]]
     if pairs.size == 0:
-        raise InputError("no two items share a label, so the labels say nothing; fit without them")
+        raise InputError(
+            f"no two items share a label (n_samples={count}), so the labels say nothing; "
+            "pass use_labels=False"
+        )
     return generator.permutation(pairs, axis=1)[:, :_MOST_PAIRS]
 
 
@@ -174,7 +183,8 @@ class _Whitening(NamedTuple):
 @BlockKernel
 def _whiten_block(job: _Whitening, block: int) -> None:
     count, channels, size = job.rings.shape
-    levels, shapes = np.empty(channels), np.empty((size, channels))
+    levels = np.empty(channels)
+    shapes = np.empty((size, channels))
     for row in range(block * _BLOCK_ROWS, min((block + 1) * _BLOCK_ROWS, count)):
         for channel in range(channels):
             level = 0.0

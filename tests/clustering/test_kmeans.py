@@ -105,6 +105,8 @@ def test_extreme_magnitudes(rng, scale):
         ({"update": "other"}, "update must be"),
         ({"init": "other"}, "init must be"),
         ({"init": np.ones((3, 6, 8))}, "init holds 3"),
+        ({"tol": None}, "tol must be"),
+        ({"random_state": "seed"}, "random_state"),
         ({"scale_shifts": 1}, "no metric"),
     ],
 )

@@ -119,6 +119,10 @@ def test_radius_search_finds_all_and_only_those_within(rng, radius, own):
     ):
         assert_array_equal(rows, all_rows[all_distances <= radius])
         assert_array_equal(distances, all_distances[all_distances <= radius])
+    graph = model.radius_neighbors_graph(queries, radius)
+    padded = model.kneighbors_graph(queries, 700, radius=radius)
+    for part in "indptr", "indices", "data":
+        assert_array_equal(getattr(graph, part), getattr(padded, part))
 
 
 def test_the_graph_keeps_zero_distances(rng):

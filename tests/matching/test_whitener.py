@@ -37,6 +37,19 @@ def test_labels_teach_it_to_ignore_what_varies_within_a_class(rng):
     assert precision(taught) > precision(plain) + 0.15
 
 
+@pytest.mark.parametrize("count", [1, 2, 9001])
+def test_the_floor_follows_the_exact_median_of_the_positive_values(rng, count):
+    X = (10 ** rng.uniform(-20, 20, (count, 1, 3))).astype(np.float32)
+    X[::2, 0, 0] = 0
+    assert omsfast.Whitener().fit(X).floor_ == 1e-3 * float(np.median(X[X > 0]))
+
+
+def test_labels_can_be_ignored(rng):
+    X = rng.random((20, 6, 8))
+    ignoring = omsfast.Whitener(use_labels=False).fit_transform(X, rng.random(20))
+    assert_array_equal(ignoring, omsfast.Whitener().fit_transform(X))
+
+
 def test_blank_images_stay_finite():
     assert np.isfinite(omsfast.Whitener().fit_transform(np.zeros((3, 3, 2, 8)))).all()
 
@@ -49,5 +62,5 @@ def test_mistakes_are_named(rng):
         omsfast.Whitener().fit(-X)
     with pytest.raises(omsfast.InputError, match="no two items share a label"):
         omsfast.Whitener().fit(X, range(6))
-    with pytest.raises(omsfast.InputError, match="the fit had 6"):
+    with pytest.raises(omsfast.InputError, match="expecting 48 features"):
         omsfast.Whitener().fit(X).transform(X[:, :2])
