@@ -1,12 +1,16 @@
-"""The examples in the manual run as written."""
+"""The examples in the manual and the docstrings run as written."""
 
+import doctest
 import re
 import shlex
 import shutil
 
+import numpy as np
 import pytest
 from click.testing import CliRunner
 
+import omsfast
+from omsfast import plots
 from omsfast.cli import main
 from tests.helpers import ROOT
 
@@ -36,3 +40,22 @@ def test_examples_run(page, tmp_path, monkeypatch):
 def test_links_lead_somewhere(page):
     for target in re.findall(r"\]\(([^)#]+)", page.read_text("utf-8")):
         assert (page.parent / target).exists()
+
+
+PUBLIC = {name: getattr(omsfast, name) for name in omsfast.__all__}
+PUBLIC |= {name: getattr(plots, name) for name in plots.__all__}
+
+
+@pytest.mark.parametrize("name", [name for name in PUBLIC if ">>>" in PUBLIC[name].__doc__])
+def test_docstring_examples_run(name, tmp_path, monkeypatch):
+    shutil.copytree(ROOT / "data", tmp_path / "data")
+    monkeypatch.chdir(tmp_path)
+    names = {"np": np, "omsfast": omsfast}
+    example = doctest.DocTestParser().get_doctest(PUBLIC[name].__doc__, names, name, None, None)
+    runner = doctest.DocTestRunner(optionflags=doctest.NORMALIZE_WHITESPACE)
+    assert runner.run(example).failed == 0
+
+
+def test_the_manual_mentions_every_public_name():
+    manual = " ".join(page.read_text("utf-8") for page in PAGES)
+    assert [name for name in PUBLIC if not re.search(rf"[`.]{name}\b", manual)] == []
