@@ -11,9 +11,11 @@ import numpy as np
 
 from omsfast.errors import ImageError, InputError, TooLargeError, whole_number
 from omsfast.features.bank import GaborBank
+from omsfast.features.catalogue import GABOR
 from omsfast.features.gabor import gabor_features
 from omsfast.features.pieces import Piece, Request, pieces_of
 from omsfast.features.recipe import MAX_PIXELS, Recipe
+from omsfast.features.records import record_type
 from omsfast.features.spectrum import PART_PIXELS
 from omsfast.images.picture import Box, size_limit
 from omsfast.images.sources import Source, Sources, each_source, name_of
@@ -62,7 +64,8 @@ def extract(
     recipe = Recipe(bank or GaborBank(), exact, value_range, ignore_contrast, max_side)
     sources = each_source(images)
     limits = Limits.checked(n_jobs, max_pixels)
-    return one_each(requests_for(sources, masks), operator.length_hint(sources), recipe, limits)
+    records = one_each(requests_for(sources, masks), operator.length_hint(sources), recipe, limits)
+    return records[GABOR]
 
 
 class Limits(NamedTuple):
@@ -86,7 +89,7 @@ class Described(NamedTuple):
 
     name: str
     places: list[tuple[int, Box]]  # page and box
-    features: list[Array]
+    features: list[Array]  # a record of descriptors for each
 
 
 def requests_for(sources: Iterable[Any], masks: Any = None) -> Iterator[Request]:
@@ -101,9 +104,9 @@ def requests_for(sources: Iterable[Any], masks: Any = None) -> Iterator[Request]
 
 
 def one_each(requests: Iterable[Request], count: int, recipe: Recipe, limits: Limits) -> Array:
-    """One descriptor for each request, or the first error."""
+    """One record for each request, or the first error."""
     with closing(describe(requests, count, recipe, limits)) as results:
-        return np.fromiter(map(only_row, results), (np.float32, recipe.bank.shape))
+        return np.fromiter(map(only_row, results), record_type(recipe.shapes))
 
 
 def only_row(result: Described | ImageError) -> Array:
@@ -161,6 +164,7 @@ class _Batch:
     def __init__(self, recipe: Recipe, limits: Limits, crew: Crew, budget: Budget) -> None:
         self.recipe, self.limits, self.crew, self.budget = recipe, limits, crew, budget
         self.stacks: list[list[tuple[Piece, Array]]] = []
+        self.record_type = record_type(recipe.shapes)
 
     def describe(self, requests: list[Request]) -> list[Described | ImageError]:
         results = [self._read(request) for request in requests]
@@ -188,8 +192,8 @@ class _Batch:
         self.reserve(height * width * _BYTES_PER_PIXEL)
 
     def _queue(self, piece: Piece) -> Array:
-        """The array that the piece's descriptor will be written to."""
-        row = np.empty(self.recipe.bank.shape, np.float32)
+        """The record that the piece's descriptors will be written to."""
+        row = np.empty((), self.record_type)
         if not self._has_room(piece):
             self.stacks.append([])
         self.stacks[-1].append((piece, row))
@@ -219,5 +223,16 @@ class _Batch:
         else:
             gains = np.array([piece.gain for piece, _ in stack])
         features[:, :, :2] *= gains[:, None, None, None]  # polarity is a ratio
-        for (_, row), values in zip(stack, features, strict=True):
-            row[...] = values
+        for (piece, row), values in zip(stack, features, strict=True):
+            row[GABOR] = values
+            if self.recipe.descriptors:
+                _describe_photo(piece, self.recipe.descriptors, row)
+
+
+def _describe_photo(piece: Piece, names: tuple[str, ...], record: Array) -> None:
+    from omsfast.features.photo import DESCRIBERS, Planes
+
+    planes = Planes(piece.picture)
+    for name in names:
+        values = DESCRIBERS[name](planes)
+        record[name] = np.nan if values is None else values

@@ -1,4 +1,4 @@
-"""From one image to the grey pieces that get a descriptor each: its pages, or their tiles."""
+"""From one image to the pieces that get a descriptor each: its pages, or their tiles."""
 
 import itertools
 from collections.abc import Iterator
@@ -15,6 +15,7 @@ from omsfast.runtime.memory import require_memory
 # Between these spans of pixel values, no square overflows or vanishes in float32.
 _SAFE_SPAN = 1e-6, 1e6
 _BYTES_PER_TILE = 1000
+_LEAST_PHOTO_SIDE = 16
 
 
 class Request(NamedTuple):
@@ -61,20 +62,17 @@ def _levelled(picture: Picture, recipe: Recipe, strict: bool) -> tuple[Picture, 
         )
     black, white = recipe.value_range or (0, picture.white or 1)
     if samples.dtype.kind != "f" and samples.itemsize <= 2:
-        return picture, 1 / (white - black)
-    values = samples if inside is None else samples[inside]
-    low, high = float(values.min()), float(values.max())
-    if not max(-low, high) < 1e30:
-        raise InputError("it has a pixel that is NaN, infinite or beyond 1e30")
-    if (
-        strict
-        and not recipe.ignore_contrast
-        and not 2 * black - white <= low <= high <= 2 * white - black
-    ):
-        raise InputError(
-            f"its pixels run from {low:g} to {high:g}, far outside {black:g} to {white:g}; "
-            "give value_range=(black, white)"
-        )
+        low = high = 0.0
+    else:
+        low, high = _extremes(picture)
+        in_range = 2 * black - white <= low <= high <= 2 * white - black
+        if not in_range and (recipe.descriptors or (strict and not recipe.ignore_contrast)):
+            raise InputError(
+                f"its pixels run from {low:g} to {high:g}, far outside {black:g} to {white:g}; "
+                "give value_range=(black, white)"
+            )
+    if recipe.descriptors:
+        return picture.in_bytes(black, white), 1 / 255
     span = high - low
     if span == 0 or (_SAFE_SPAN[0] < span < _SAFE_SPAN[1] and abs(low) < 4 * span):
         return picture, 1 / (white - black)
@@ -83,12 +81,22 @@ def _levelled(picture: Picture, recipe: Recipe, strict: bool) -> tuple[Picture, 
     return Picture(levelled, picture.white, inside), span / (white - black)
 
 
+def _extremes(picture: Picture) -> tuple[float, float]:
+    values = picture.samples if picture.inside is None else picture.samples[picture.inside]
+    low, high = float(values.min()), float(values.max())
+    if not max(-low, high) < 1e30:
+        raise InputError("it has a pixel that is NaN, infinite or beyond 1e30")
+    return low, high
+
+
 def _cut(picture: Picture, gain: float, page: int, box: Box | None, recipe: Recipe) -> list[Piece]:
     height, width = picture.shape
     whole = Box(0, 0, width, height)
     if box is None and recipe.max_side is None and recipe.tile is None:
         return [_piece(page, whole, picture, gain, recipe)]
-    small = picture.shrunk(recipe.max_side) if recipe.max_side else picture
+    small = (
+        picture.shrunk(recipe.max_side, bool(recipe.descriptors)) if recipe.max_side else picture
+    )
     down, across = small.shape[0] / height, small.shape[1] / width
     if box is not None and not (
         0 <= box.x < box.x + box.width <= width and 0 <= box.y < box.y + box.height <= height
@@ -116,6 +124,8 @@ def _cut(picture: Picture, gain: float, page: int, box: Box | None, recipe: Reci
 def _piece(page: int, box: Box, picture: Picture, gain: float, recipe: Recipe) -> Piece:
     if misfit := recipe.bank.misfit(*picture.shape):
         raise InputError(misfit)
+    if recipe.descriptors and min(picture.shape) < _LEAST_PHOTO_SIDE:
+        raise InputError(f"photo descriptors need {_LEAST_PHOTO_SIDE} pixels a side")
     if picture.inside is not None and not picture.inside.any():
         raise InputError("every pixel is masked or transparent")
     return Piece(page, box, picture, gain)

@@ -6,6 +6,7 @@ from numbers import Real
 
 from omsfast.errors import InputError, whole_number
 from omsfast.features.bank import GaborBank
+from omsfast.features.catalogue import GABOR, PHOTO_DESCRIPTORS
 
 MAX_PIXELS = 250_000_000
 
@@ -21,6 +22,7 @@ class Recipe:
         max_side: First shrink images that are longer than this.
         tile: Describe squares of this side, rather than whole images.
         stride: The step between tiles; by default their side.
+        descriptors: The photo descriptors to take besides Gabor's.
     """
 
     bank: GaborBank = field(default_factory=GaborBank)
@@ -30,6 +32,7 @@ class Recipe:
     max_side: int | None = None
     tile: int | None = None
     stride: int | None = None
+    descriptors: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         if not isinstance(self.bank, GaborBank):
@@ -40,6 +43,12 @@ class Recipe:
             "exact": bool(self.exact),
             "ignore_contrast": bool(self.ignore_contrast),
         }
+        if unknown := {*self.descriptors} - {GABOR, *PHOTO_DESCRIPTORS}:
+            raise InputError(
+                f"there is no descriptor called {min(unknown)}; "
+                f"choose among {', '.join([GABOR, *PHOTO_DESCRIPTORS])}"
+            )
+        plain["descriptors"] = tuple(name for name in PHOTO_DESCRIPTORS if name in self.descriptors)
         if self.value_range is not None:
             plain["value_range"] = _checked_range(self.value_range)
         for name in "max_side", "tile":
@@ -53,6 +62,12 @@ class Recipe:
             )
         for name, value in plain.items():
             object.__setattr__(self, name, value)
+
+    @property
+    def shapes(self) -> dict[str, tuple[int, ...]]:
+        """Of every descriptor that it takes."""
+        photo = {name: (PHOTO_DESCRIPTORS[name].size,) for name in self.descriptors}
+        return {GABOR: self.bank.shape, **photo}
 
     def differs(self, other: "Recipe") -> bool:
         """Whether their features mean different things. How images are cut up does not matter."""

@@ -14,6 +14,8 @@ from omsfast.runtime.memory import Array, frozen
 
 SizeCheck = Callable[[int, int], None]  # sees (height, width) before pixels are decoded
 
+# Whole blocks are averaged first, down to this many times the final size. It is far quicker.
+_REDUCING_GAP = 3
 _FULL_SCALE = {"b1": 1, "u1": 255, "u2": 65535, "f2": 1, "f4": 1, "f8": 1}
 
 
@@ -113,19 +115,37 @@ class Picture:
             out[...] = grey
         return grey if out is None else out
 
-    def shrunk(self, max_side: int) -> Self:
-        """In grey, and no longer than `max_side` either way."""
+    def filled(self) -> Self:
+        """With the mean of the inside everywhere outside."""
+        if self.inside is None:
+            return self
+        samples = self.samples.copy()
+        samples[~self.inside] = self.samples[self.inside].mean(0)
+        return replace(self, samples=samples)
+
+    def in_bytes(self, black: float, white: float) -> Self:
+        """With samples from 0 for `black` to 255 for `white`."""
+        if self.samples.dtype == np.uint8 and (black, white) == (0, 255):
+            return self
+        with np.errstate(all="ignore"):  # outside pixels may hold anything
+            levels = np.subtract(self.samples, black, dtype=np.result_type(self.samples, "f4"))
+            levels *= 255 / (white - black)
+            return type(self)(np.rint(levels).clip(0, 255).astype(np.uint8), 255, self.inside)
+
+    def shrunk(self, max_side: int, colour: bool = False) -> Self:
+        """No longer than `max_side` either way: in grey, or else in bytes as they are."""
         factor = max_side / max(self.shape)
         if factor >= 1:
             return self
-        height, width = (max(1, math.floor(side * factor + 0.5)) for side in self.shape)
-        grey = Image.fromarray(self.luma().astype(np.float32, copy=False))
-        small = type(self)(
-            np.asarray(grey.resize((width, height), Image.Resampling.LANCZOS)), self.white
+        size = [max(1, math.floor(side * factor + 0.5)) for side in self.shape[::-1]]
+        samples = self.filled().samples if colour else self.luma().astype(np.float32, copy=False)
+        image = Image.fromarray(samples).resize(
+            (size[0], size[1]), Image.Resampling.LANCZOS, reducing_gap=_REDUCING_GAP
         )
+        small = type(self)(np.asarray(image), self.white)
         if self.inside is None:
             return small
-        mask = Image.fromarray(self.inside).resize((width, height), Image.Resampling.NEAREST)
+        mask = Image.fromarray(self.inside).resize(image.size, Image.Resampling.NEAREST)
         return small.within(np.asarray(mask))
 
 

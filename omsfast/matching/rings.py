@@ -14,14 +14,7 @@ MOST_ORIENTATIONS = 64
 
 def as_rings(features: ArrayLike, name: str, orientations: int | None = None) -> Array:
     """Read-only float32 rings, all finite. Clean input is not copied."""
-    try:
-        values = np.asarray(features)
-    except ValueError as error:
-        raise InputError(f"{name} is not an array of one shape: {error}") from None
-    if values.dtype.kind not in "buif":
-        raise InputError(f"{name} must hold real numbers, not {values.dtype}")
-    if np.ma.is_masked(features):
-        raise InputError(f"{name} has masked values; fill or drop them first")
+    values = _as_real(features, name)
     size = _ring_size(values.shape, name, orientations)
     width = math.prod(values.shape[1:])
     with np.errstate(over="ignore"):
@@ -31,6 +24,12 @@ def as_rings(features: ArrayLike, name: str, orientations: int | None = None) ->
         cause = f"{value}, too large for float32" if np.isfinite(value) else value
         raise InputError(f"row {at // width} of {name} holds {cause}")
     return rings
+
+
+def as_numbers(features: ArrayLike, name: str) -> Array:
+    """Read-only float32 of any shape. What is too large for that is infinite."""
+    with np.errstate(over="ignore"):
+        return frozen(_as_real(features, name))
 
 
 def as_ring_pair(
@@ -45,6 +44,18 @@ def as_ring_pair(
             f"{names[1]} has {right.shape[1]} of {right.shape[2]}"
         )
     return left, right
+
+
+def _as_real(features: ArrayLike, name: str) -> Array:
+    try:
+        values = np.asarray(features)
+    except ValueError as error:
+        raise InputError(f"{name} is not an array of one shape: {error}") from None
+    if values.dtype.kind not in "buif":
+        raise InputError(f"{name} must hold real numbers, not {values.dtype}")
+    if np.ma.is_masked(features):
+        raise InputError(f"{name} has masked values; fill or drop them first")
+    return values
 
 
 def _ring_size(shape: tuple[int, ...], name: str, orientations: int | None) -> int:

@@ -1,0 +1,112 @@
+"""The fused distance: a weighted mean of normalised ones, over the descriptors a pair shares."""
+
+import math
+from collections.abc import Iterator, Mapping
+
+import numpy as np
+
+from omsfast.matching.divergence import span_distances
+from omsfast.matching.turns import Turns
+from omsfast.retrieval.scaling import KERNELS, Scaling
+from omsfast.runtime.memory import Array, aligned, require_memory
+from omsfast.runtime.vector import LANES
+
+_BLOCK_PAIRS = 1 << 20
+_BLOCK_ROWS = 1024  # whose values stay in the cache while they are scaled
+_NO_EVIDENCE = 0.5  # the mean distance, for a pair that shares no descriptor
+
+
+class Fusion:
+    """Compares rows of a *space*: each holds an image's scaled descriptors, end to end.
+
+    Descriptors with no weight, or that no row was there to normalise, take no part.
+    """
+
+    def __init__(
+        self,
+        scalings: Mapping[str, Scaling],
+        weights: Mapping[str, float],
+        turns: Turns,
+        threads: int,
+    ) -> None:
+        self.turns, self.threads = turns, threads
+        # Rings come first.
+        names = sorted(scalings, key=lambda name: scalings[name].metric != "oms")
+        self.scalings = {
+            name: scalings[name]
+            for name in names
+            if weights.get(name) and scalings[name].rows and scalings[name].emphasis.any()
+        }
+        self.weights = {name: float(weights[name]) for name in self.scalings}
+        spans, self.width = [], 0
+        for scaling in self.scalings.values():
+            size = np.count_nonzero(scaling.emphasis)
+            size *= turns.orientations if scaling.metric == "oms" else 1
+            spans.append((KERNELS[scaling.metric], self.width, self.width + size))
+            self.width += -(-size // LANES) * LANES
+        self._spans = np.array(spans, np.intp).reshape(-1, 3)
+
+    def space(self, records: Array) -> Array:
+        rows = aligned((len(records), self.width), np.float32)
+        for top in range(0, len(records), _BLOCK_ROWS):
+            block, part = rows[top : top + _BLOCK_ROWS], records[top : top + _BLOCK_ROWS]
+            block[...] = 0
+            for (name, scaling), span in zip(self.scalings.items(), self._columns(), strict=True):
+                block[:, span] = scaling(part[name])
+        return rows
+
+    def matrix(self, first: Array, second: Array, out: Array | None = None) -> Array:
+        """(len(first), len(second)) fused distances."""
+        if out is None:
+            require_memory(4 * len(first) * len(second), "the matrix", "take fewer rows at once")
+            out = np.empty((len(first), len(second)), np.float32)
+        height = max(1, _BLOCK_PAIRS // max(len(second), 1))
+        for top in range(0, len(first), height):
+            parts = self.parts(first[top : top + height], second)
+            out[top : top + height] = sum(parts.values(), np.float32(0))
+        return out
+
+    def parts(self, first: Array, second: Array) -> dict[str, Array]:
+        """Each descriptor's term in `matrix`; 0 where either row lacks it."""
+        distances = span_distances(first, second, self._spans, self.turns, self.threads)
+        parts, weight = {}, np.zeros((1, 1), np.float32)
+        for (name, scaling), own, span in zip(
+            self.scalings.items(), distances, self._columns(), strict=True
+        ):
+            parts[name] = part = scaling.external(own)
+            part *= self.weights[name]
+            if math.isnan(first[:, span.start].sum() + own[:1].sum()):
+                missing = np.isnan(own)
+                part[missing] = 0
+                weight = weight + np.float32(self.weights[name]) * ~missing
+            else:
+                weight = weight + np.float32(self.weights[name])
+        for part in parts.values():
+            part /= np.maximum(weight, np.float32(1e-30))
+        if not weight.all():
+            unknown = np.broadcast_to(weight == 0, (len(first), len(second)))
+            parts["unknown"] = np.float32(_NO_EVIDENCE) * unknown
+        return parts
+
+    @property
+    def floor(self) -> float:
+        """The distance between two copies of a complete row."""
+        floors = [scaling.floor for scaling in self.scalings.values()]
+        return float(np.average(floors, weights=[*self.weights.values()])) if floors else 0.0
+
+    def embedding(self, rows: Array) -> Array:
+        """Vectors whose Euclidean distances rank much as fused ones do, unturned, for K-means."""
+        points = np.zeros_like(rows)
+        for (name, scaling), span in zip(self.scalings.items(), self._columns(), strict=True):
+            if scaling.metric == "jeffrey":  # within a factor of 1.5 of the roots' squared distance
+                values, slope = np.sqrt(rows[:, span]), 1.0
+            else:  # near its mean, a distance grows as its square over twice that mean
+                values, slope = rows[:, span], 1 / (2 * scaling.mean or 1)
+            present = ~np.isnan(values[:, 0])
+            if present.any():
+                gain = math.sqrt(self.weights[name] * slope / scaling.deviation)
+                points[present, span] = (values[present] - values[present].mean(0)) * gain
+        return points
+
+    def _columns(self) -> Iterator[slice]:
+        return (slice(start, stop) for _, start, stop in self._spans.tolist())
