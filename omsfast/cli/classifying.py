@@ -28,22 +28,13 @@ from omsfast.cli.terminal import finish, print_table, printable
 )
 @options.turns
 @options.scale_shifts
+@options.weights
 @click.option("--json", "as_json", is_flag=True, help="Print JSON Lines, one for each image.")
 @options.jobs
-def classify(
-    index_path: Path,
-    images: tuple[str, ...],
-    box: Any,
-    mask: Path | None,
-    page: int | None,
-    k: int,
-    coverage: float,
-    as_json: bool,
-    **how: Any,
-) -> None:
-    """Label each image by its neighbours in a labelled index, or call it unknown."""
+def classify(index_path: Path, k: int, coverage: float, as_json: bool, **how: Any) -> None:
+    """Label each image by a trained index or its labelled neighbours, or call it unknown."""
     index = omsfast.Index.open(index_path)
-    queries = describe_queries(index, images, mask, page, box, how["n_jobs"])
+    queries = describe_queries(index, how)
     verdicts = (
         index.classify_features(queries.features, k, coverage, **options.given(how))
         if queries.names

@@ -29,6 +29,7 @@ from omsfast.cli.terminal import counted, printable, progress_bar, say
 )
 @options.turns
 @options.scale_shifts
+@options.weights
 @options.overwrite
 @options.jobs
 @options.scheduler

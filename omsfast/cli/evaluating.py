@@ -44,7 +44,7 @@ _METRICS = (
     "--method",
     "chosen",
     multiple=True,
-    type=click.Choice(["plain", "paper", "default", "zoom"]),
+    type=click.Choice(["plain", "paper", "fused", "default", "zoom"]),
     help="Score only these of omsfast's methods.",
 )
 @click.option(
@@ -83,6 +83,8 @@ _METRICS = (
 @click.option("--cluster/--no-cluster", default=True, help="Also score K-means.  [default: yes]")
 @options.turns
 @options.scale_shifts
+@options.preset
+@options.weights
 @options.as_json
 @click.option("--plot", type=options.OUTPUT, help="Also write a .png of the scores.")
 @options.overwrite
@@ -112,6 +114,8 @@ def evaluate(
     from omsfast.evaluation.protocol import prepare, score_methods
 
     trial = prepare(features=features, matrices=matrices, **options.given(what))
+    if trial.has_seen_labels:
+        say("This index has learnt from labels, so its scores on the same images are too high.")
     with progress_bar(len(trial.methods) * len(trial.queries.names), "queries") as bar:
         results = list(score_methods(trial, sorted(set(ks)), cluster, what["n_jobs"], bar.update))
     if lonely := len(trial.queries.names) - results[0].retrieval.queries:

@@ -19,9 +19,16 @@ if TYPE_CHECKING:
     from omsfast.index.index import Index
 
 _settings = options.together(
+    options.preset,
     click.option(
-        "--preset", type=click.Choice(["texture", "paper"]), help="The method.  [default: texture]"
+        "--descriptor",
+        "descriptors",
+        metavar="NAME",
+        multiple=True,
+        callback=lambda _, __, names: names or None,
+        help="For photos, take only this descriptor. May be repeated.",
     ),
+    options.weights,
     click.option("--tile", type=POSITIVE, help="Index squares of this side, not whole images."),
     click.option("--stride", type=POSITIVE, help="The step between tiles.  [default: their side]"),
     click.option(
@@ -94,9 +101,10 @@ def index(
     Running it again reads only new and changed files, with the settings that the index has.
     """
     from omsfast.images.find import File, find_images
+    from omsfast.index.manifest import NAME
 
     paths = list(_expanded(sources))
-    is_new = not (index_path / "manifest.json").exists()
+    is_new = not (index_path / NAME).exists()
     if is_new and not any(isinstance(found, File) for found in find_images(paths)):
         finish([found for found in find_images(paths) if not isinstance(found, File)], False)
         raise InputError(f"found no images in {', '.join(sources)}")

@@ -49,6 +49,28 @@ scale_shifts = click.option(
 )
 
 
+def _weights(_: click.Context, __: click.Parameter, texts: tuple[str, ...]) -> Any:
+    try:
+        return {name: float(weight) for name, weight in (text.split("=") for text in texts)} or None
+    except ValueError:
+        raise click.BadParameter("give a descriptor and a number, as in colour=2") from None
+
+
+weights = click.option(
+    "--weight",
+    "weights",
+    metavar="NAME=NUMBER",
+    multiple=True,
+    callback=_weights,
+    help="For photos, a descriptor's weight. May be repeated.",
+)
+preset = click.option(
+    "--preset",
+    type=click.Choice(["texture", "paper", "photo"]),
+    help="The method.  [default: texture]",
+)
+
+
 def _connect(context: click.Context, _: click.Parameter, address: str | None) -> Any:
     return address and context.with_resource(connect(address))
 

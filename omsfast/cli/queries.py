@@ -1,12 +1,13 @@
 """Describe the query images of a command, skipping those that cannot be used."""
 
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from omsfast.cli import options
-from omsfast.errors import ImageError
+from omsfast.errors import ImageError, InputError
 
 if TYPE_CHECKING:
     from omsfast.index.index import Index
@@ -32,36 +33,58 @@ query_options = options.together(
     click.option(
         "--page", type=click.IntRange(0), help="The page of a query that has several, from 0."
     ),
+    click.option(
+        "--vectors",
+        type=(str, options.INPUT),
+        metavar="NAME FILE",
+        multiple=True,
+        help="The queries' vectors for an attached descriptor.",
+    ),
 )
 
 
 @dataclass
 class Queries:
     names: list[str] = field(default_factory=list)
-    features: list["Array"] = field(default_factory=list)
+    features: dict[str, "Array"] = field(default_factory=dict)
     skipped: list[ImageError] = field(default_factory=list)
 
 
-def describe_queries(
-    index: "Index",
-    images: tuple[str, ...],
-    mask: Any,
-    page: int | None,
-    box: Any,
-    n_jobs: int | None,
-) -> Queries:
+def describe_queries(index: "Index", arguments: dict[str, Any]) -> Queries:
+    """Takes the query options out of a command's arguments."""
+    import numpy as np
+
     from omsfast.features.extract import Limits, describe, only_row
     from omsfast.features.pieces import Request
+    from omsfast.features.records import by_name, record_type
     from omsfast.images.picture import Box
 
-    requests = [Request(image, image, mask, page, box and Box(*box)) for image in images]
-    queries = Queries()
-    for result in describe(
-        requests, len(requests), index.query_recipe, Limits.checked(n_jobs, strict=True)
-    ):
+    mask, page, box = (arguments.pop(name) for name in ("mask", "page", "box"))
+    requests = [Request(i, i, mask, page, box and Box(*box)) for i in arguments.pop("images")]
+    recipe, limits = index.query_recipe, Limits.checked(arguments["n_jobs"], strict=True)
+    queries, records = Queries(), []
+    for result in describe(requests, len(requests), recipe, limits):
         try:
-            queries.features.append(only_row(result))
+            records.append(only_row(result))
             queries.names.append(result.name)
         except ImageError as error:
             queries.skipped.append(error)
+    queries.features = by_name(np.fromiter(records, record_type(recipe.shapes)))
+    for name, path in arguments.pop("vectors"):
+        queries.features[name] = _vectors_of(queries.names, path)
     return queries
+
+
+def _vectors_of(images: list[str], path: Path) -> "Array":
+    from omsfast.images.find import absolute
+    from omsfast.tables.names import Directory
+    from omsfast.tables.numbers import read_named
+
+    table = read_named(path, matrix=False)
+    directory, rows = Directory(table.rows), []
+    for image in images:
+        row = directory.find(absolute(image))
+        if row is None and (row := directory.find(image)) is None:
+            raise InputError(f"{path} has no row for {image}")
+        rows.append(row)
+    return table.values[rows]

@@ -16,6 +16,14 @@ if TYPE_CHECKING:
     from omsfast.index.searching import Hit
 
 
+def _feedback(name: str, verb: str) -> Any:
+    def examples(_: click.Context, __: click.Parameter, texts: tuple[str, ...]) -> list[int | str]:
+        return [int(text) if text.isdecimal() else text for text in texts]
+
+    help = f"A hit's id, or an image, that hits should {verb}. May be repeated."
+    return click.option(name, metavar="ID|IMAGE", multiple=True, callback=examples, help=help)
+
+
 @click.command()
 @options.index_argument
 @query_options
@@ -24,27 +32,29 @@ if TYPE_CHECKING:
 )
 @options.turns
 @options.scale_shifts
+@options.weights
+@click.option(
+    "--no-rerank",
+    "rerank",
+    flag_value=False,
+    default=None,
+    help="For photos, rank by the fused distance alone.",
+)
+@_feedback("--like", "resemble")
+@_feedback("--unlike", "differ from")
 @click.option("--json", "as_json", is_flag=True, help="Print JSON Lines, one for each hit.")
 @click.option("--html", type=options.OUTPUT, help="Also write a page that shows the hits.")
 @options.overwrite
 @options.jobs
 @options.scheduler
 def search(
-    index_path: Path,
-    images: tuple[str, ...],
-    box: Any,
-    mask: Path | None,
-    page: int | None,
-    k: int,
-    as_json: bool,
-    html: Path | None,
-    overwrite: bool,
-    **how: Any,
+    index_path: Path, k: int, as_json: bool, html: Path | None, overwrite: bool, **how: Any
 ) -> None:
-    """Find the indexed textures nearest to each image, however they are turned."""
+    """Find the indexed images nearest to each image, however they are turned."""
     options.check_output(html, overwrite)
     index = omsfast.Index.open(index_path)
-    queries = describe_queries(index, images, mask, page, box, how["n_jobs"])
+    page, box = how["page"] or 0, how["box"]
+    queries = describe_queries(index, how)
     answers = (
         index.search_features(queries.features, k, **options.given(how)) if queries.names else []
     )
@@ -58,7 +68,7 @@ def search(
         from omsfast.web.gallery import Card, hit_card, write_gallery
 
         sections = [
-            (query, [Card(query, page or 0, box, "query"), *map(hit_card, hits)])
+            (query, [Card(query, page, box, "query"), *map(hit_card, hits)])
             for query, hits in zip(queries.names, answers, strict=True)
         ]
         write_gallery(html, "Search results", sections, index.settings.recipe)
@@ -66,12 +76,14 @@ def search(
 
 
 def _print_hits(query: str, hits: list["Hit"], tiled: bool, how: dict[str, Any]) -> None:
+    parts = {name: None for hit in hits for name in hit.parts}
     columns = {
         "rank": range(1, len(hits) + 1),
         "distance": [f"{hit.distance:.4f}" for hit in hits],
         "angle": [f"{hit.angle:.1f}" for hit in hits],
         "mirrored": ["yes" if hit.mirrored else "no" for hit in hits] if how["mirror"] else None,
         "zoom": [f"{hit.zoom:.2f}" for hit in hits] if how["scale_shifts"] else None,
+        **{name: [f"{hit.parts.get(name, 0):.3f}" for hit in hits] for name in parts},
         "id": [hit.id for hit in hits],
         "page": [hit.page for hit in hits] if any(hit.page for hit in hits) else None,
         "box": [",".join(map(str, hit.box or "-")) for hit in hits] if tiled else None,

@@ -9,7 +9,9 @@ import numpy as np
 
 from omsfast.clustering.kmeans import PUBLISHED, KMeans
 from omsfast.errors import InputError
+from omsfast.index.spaces import Space
 from omsfast.matching.matrix import cdist
+from omsfast.retrieval.ranking import neighbour_bonus
 from omsfast.runtime.memory import Array
 
 
@@ -30,15 +32,34 @@ def by_oms(
     """With `cdist`'s options, and any that only K-means takes."""
 
     def cluster(count: int, **arguments: Any) -> Array:
-        with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # it scores low
-            keywords = {"substeps": 1, **options, **(clustering or {}), **arguments}
-            return KMeans(count, **keywords).fit(gallery).labels_
+        return _cluster(
+            gallery, count, {"substeps": 1, **options, **(clustering or {}), **arguments}
+        )
 
-    return Method(
-        name,
-        lambda rows: cdist(queries[rows], gallery, **options),
-        None if options.get("scale_shifts") else cluster,
-    )
+    return Method(name, lambda rows: cdist(queries[rows], gallery, **options), cluster)
+
+
+def by_space(name: str, space: Space, queries: Array, gallery: Array) -> Method:
+    """For records, as an index's searches rank them."""
+    first = space.place(queries)
+    second = first if gallery is queries else space.place(gallery)
+
+    def distances(rows: slice) -> Array:
+        block = space.matrix(first[rows], second)
+        for query, row in zip(first[rows], block, strict=True) if space.reranks else ():
+            row += neighbour_bonus(space.matrix, query[None], second, row)
+        return block
+
+    def cluster(count: int, **arguments: Any) -> Array:
+        points, options = space.for_kmeans(second)
+        return _cluster(points, count, options | arguments)
+
+    return Method(name, distances, None if space.keywords.get("scale_shifts") else cluster)
+
+
+def _cluster(points: Array, count: int, options: dict[str, Any]) -> Array:
+    with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # it scores low
+        return KMeans(count, **options).fit(points).labels_
 
 
 def baselines(queries: Array, gallery: Array, n_jobs: int | None) -> list[Method]:

@@ -9,15 +9,19 @@ from pathlib import Path
 from typing import Any
 
 from omsfast.errors import ImageError, InputError
-from omsfast.evaluation.methods import Method, baselines, by_features, by_matrix, by_oms
+from omsfast.evaluation.methods import Method, baselines, by_features, by_matrix, by_space
 from omsfast.evaluation.scores import Items, Scores, clustering_accuracy, retrieval_scores
+from omsfast.features.catalogue import GABOR
+from omsfast.features.records import by_name
+from omsfast.index.arguments import checked_records
 from omsfast.index.export import names_of
 from omsfast.index.index import Index
 from omsfast.index.manifest import NAME
-from omsfast.index.normaliser import Normaliser
+from omsfast.index.normaliser import State
 from omsfast.index.rows import to_text
 from omsfast.index.searching import Searcher
-from omsfast.index.settings import Settings
+from omsfast.index.settings import DEFAULT, Settings
+from omsfast.index.spaces import space_for
 from omsfast.runtime.memory import Array
 from omsfast.tables.labels import read_labels
 from omsfast.tables.names import image_of
@@ -31,9 +35,9 @@ class Images:
     """The rows of an index, or of a folder that was just described."""
 
     items: Items
-    features: Array
+    records: Array
     settings: Settings
-    normaliser: Normaliser
+    normaliser: State | None
     skipped: list[ImageError]
 
 
@@ -43,6 +47,7 @@ class Trial:
     gallery: Items
     methods: list[Method]
     skipped: list[ImageError]
+    has_seen_labels: bool = False  # the gallery has learnt from those of the queries
 
 
 @dataclass(frozen=True)
@@ -62,22 +67,30 @@ def prepare(
     matrices: Sequence[tuple[Path, str]] = (),
     orientations: int | None = None,
     scale_shifts: int | None = None,
+    preset: str | None = None,
+    weights: dict[str, float] | None = None,
     **options: Any,
 ) -> Trial:
     """Read the items, and join every method to them. The arguments are `omsfast evaluate`'s."""
     tables = [(read_named(path, matrix=False), metric) for path, metric in features]
     grids = [(read_named(path, matrix=True), holds) for path, holds in matrices]
     if source:
-        found = _load_images(source, labels, None, options.get("n_jobs"))
-        asked = (
-            _load_images(queries, query_labels, found.settings, options.get("n_jobs"))
-            if queries
-            else found
-        )
-        own = _own_methods(asked, found, scale_shifts, **options)
-        skipped = found.skipped + (asked.skipped if queries else [])
+        if preset and (source / NAME).exists():
+            raise InputError(f"{source} is an index, which has its own preset")
+        n_jobs = options.get("n_jobs")
+        found = _load_images(source, labels, DEFAULT.changed(preset), n_jobs)
+        asked = _load_images(queries, query_labels, found.settings, n_jobs) if queries else found
+        if asked.settings.recipe != found.settings.recipe:
+            raise InputError(f"{queries} was indexed with other settings than the gallery")
+        own = _own_methods(asked, found, scale_shifts, options | {"weights": weights or {}})
+        if absent := set(chosen) - {method.name for method in own}:
+            raise InputError(f"the method {min(absent)} is for the photo preset")
         trial = Trial(
-            asked.items, found.items, [m for m in own if m.name in chosen or not chosen], skipped
+            asked.items,
+            found.items,
+            [method for method in own if method.name in chosen or not chosen],
+            found.skipped + (asked.skipped if queries else []),
+            not queries and bool(found.normaliser and found.normaliser["fitted_on"]["labels"]),
         )
     else:
         first = (tables + grids)[0][0]
@@ -104,9 +117,7 @@ def prepare(
     return trial
 
 
-def _load_images(
-    source: Path, labels: Path | None, like: Settings | None, n_jobs: int | None
-) -> Images:
+def _load_images(source: Path, labels: Path | None, like: Settings, n_jobs: int | None) -> Images:
     """Classes are the index's labels or the folders' names, unless a table gives them."""
 
     def load(searcher: Searcher) -> Images:
@@ -119,10 +130,8 @@ def _load_images(
             raise InputError(f"{source} holds no images")
         if "" in classes:
             raise InputError(f"{names[classes.index('')]} has no label; give a table of labels")
-        if like and like.recipe != settings.recipe:
-            raise InputError(f"{source} was indexed with other settings than the gallery")
         return Images(
-            Items(names, classes), searcher.rows.gabor, settings, searcher.normaliser, skipped
+            Items(names, classes), searcher.rows.features, settings, searcher.normaliser, skipped
         )
 
     with _as_index(source, like, n_jobs) as (index, skipped):
@@ -131,13 +140,13 @@ def _load_images(
 
 @contextmanager
 def _as_index(
-    source: Path, like: Settings | None, n_jobs: int | None
+    source: Path, like: Settings, n_jobs: int | None
 ) -> Iterator[tuple[Index, list[ImageError]]]:
     if (source / NAME).exists():
         yield Index.open(source), []
         return
     with tempfile.TemporaryDirectory() as folder:
-        index = Index.create(folder, **(like.as_dict() if like else {}))
+        index = Index.create(folder, **like.as_dict())
         yield index, index.add(source, n_jobs=n_jobs).skipped
 
 
@@ -154,21 +163,20 @@ def _items_of_table(table: Path | None, names: Sequence[str], complete: bool) ->
 
 
 def _own_methods(
-    queries: Images, gallery: Images, scale_shifts: int | None, **options: Any
+    queries: Images, gallery: Images, scale_shifts: int | None, options: dict[str, Any]
 ) -> list[Method]:
-    """The paper's two, the index's own with `cdist`'s options, and that across scales if asked."""
-    options = {"substeps": gallery.settings.substeps, **options}
-    first, second = (
-        gallery.normaliser(side.features, options.get("n_jobs")) for side in (queries, gallery)
-    )
-    methods = [
-        *baselines(queries.features, gallery.features, options.get("n_jobs")),
-        by_oms("default", first, second, **options),
-    ]
+    """The paper's two, and the index's own: for photos also without re-ranking."""
+    settings, first, second = gallery.settings, queries.records, gallery.records
+    if first.dtype != second.dtype:  # in their attached vectors
+        first = checked_records(by_name(first), settings)
+    variants: dict[str, Any] = {"fused": {"rerank": False}} if settings.fused else {}
+    variants["default"] = {}
     if scale_shifts:
-        zoom = {"scale_shifts": scale_shifts, "bank": gallery.settings.recipe.bank}
-        methods.append(by_oms("zoom", queries.features, gallery.features, None, **zoom, **options))
-    return methods
+        variants["zoom"] = {"scale_shifts": scale_shifts}
+    return baselines(first[GABOR], second[GABOR], options.get("n_jobs")) + [
+        by_space(name, space_for(settings, gallery.normaliser, options | variant), first, second)
+        for name, variant in variants.items()
+    ]
 
 
 def _features_method(

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from omsfast.errors import InputError
+from omsfast.matching.heap import join_keys
 from omsfast.runtime.crew import Crew
 from omsfast.runtime.memory import Array
 from omsfast.runtime.parallel import thread_count
@@ -55,7 +56,8 @@ def retrieval_scores(
         query, row = job
         excluded = images[count:] == images[query]
         # One integer sorts by distance, then by row, and its last bit says if the row is relevant.
-        keys = _sortable(row) << 32 | places | (classes[count:] == classes[query])
+        keys = join_keys(row.astype(np.float32) + np.float32(0), places)  # -0 becomes 0
+        keys |= classes[count:] == classes[query]
         keys[excluded] = _LAST
         keys.sort()
         if len(ranks := np.flatnonzero(keys & 1) + 1):
@@ -97,12 +99,6 @@ def _from_ranks(ranks: Array, depths: Array, candidates: int) -> Array:
     return np.concatenate(
         [found / np.minimum(depths, candidates), found / relevant, overall, curve]
     )
-
-
-def _sortable(distances: Array) -> Array:
-    """Integers in the order of the float32 values, negative ones included."""
-    bits = (distances.astype(np.float32) + np.float32(0)).view(np.int32)
-    return (bits ^ (bits >> 31 & 0x7FFFFFFF)).astype(np.int64)
 
 
 def _codes(values: Sequence[str] | Array) -> Array:

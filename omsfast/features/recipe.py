@@ -69,10 +69,6 @@ class Recipe:
         photo = {name: (PHOTO_DESCRIPTORS[name].size,) for name in self.descriptors}
         return {GABOR: self.bank.shape, **photo}
 
-    def differs(self, other: "Recipe") -> bool:
-        """Whether their features mean different things. How images are cut up does not matter."""
-        return (self.bank, self.ignore_contrast) != (other.bank, other.ignore_contrast)
-
 
 def _checked_range(value_range: object) -> tuple[float, float]:
     match value_range:

@@ -14,10 +14,12 @@ import numpy as np
 from omsfast.errors import ImageError, InputError
 from omsfast.features.extract import Described, Limits, describe
 from omsfast.features.pieces import Request
+from omsfast.features.records import as_records, by_name, record_type
 from omsfast.images.find import File, absolute, find_images
 from omsfast.index.known import Known, Stamp, known_files, vanished
 from omsfast.index.rows import Rows, to_bytes
 from omsfast.index.writer import SEGMENT_ROWS, Writer
+from omsfast.runtime.memory import Array
 
 COMMIT_SECONDS = 4.0
 
@@ -160,6 +162,7 @@ class _Pending:
         if not files:
             return
         columns: dict[str, list[Any]] = collections.defaultdict(list)
+        records: list[Array] = []
         for task, result in files:
             if result:
                 for name, value in (
@@ -169,8 +172,26 @@ class _Pending:
                     columns[name] += [value] * len(result.features)
                 columns["page"] += [page for page, _ in result.places]
                 columns["box"] += [box for _, box in result.places]
-                columns["gabor"] += result.features
-        rows = Rows.of(self.writer.manifest.settings.recipe.bank.shape, **columns)
-        self.writer.append(
-            rows, np.array([id for task, _ in files if task.old for id in task.old.ids])
-        )
+                records += result.features
+        settings = self.writer.manifest.settings
+        extracted = np.fromiter(records, record_type(settings.recipe.shapes), len(records))
+        features = as_records(by_name(extracted), len(records), settings.record_type)
+        if settings.attached:
+            self._keep_attached(files, features)
+        replaced = [id for task, _ in files if task.old for id in task.old.ids]
+        self.writer.append(Rows.of(features, **columns), replaced)
+
+    def _keep_attached(self, files: list[tuple[_Task, Described | None]], features: Array) -> None:
+        """A file that only has a new label or mask keeps the vectors that the user gave it."""
+        places: list[int] = []
+        ids: list[int] = []
+        start = 0
+        for task, result in files:
+            count, old = len(result.features) if result else 0, task.old
+            if old and old.stamp[:2] == task.stamp[:2] and len(old.ids) == count:
+                places += range(start, start + count)
+                ids += old.ids
+            start += count
+        before = self.writer.snapshot.rows_with(np.array(ids, np.int64)).features
+        for name in self.writer.manifest.settings.attached:
+            features[name][places] = before[name]

@@ -1,10 +1,10 @@
 """Write the distances between indexes to a file, block by block."""
 
+import functools
 import math
 import shutil
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -12,9 +12,9 @@ from omsfast.errors import InputError, TooLargeError
 from omsfast.index import segment
 from omsfast.index.export import names_of
 from omsfast.index.rows import to_bytes
-from omsfast.index.searching import Searcher, SearchOptions
+from omsfast.index.searching import Searcher
 from omsfast.index.snapshot import Snapshot
-from omsfast.matching.matrix import cdist
+from omsfast.index.spaces import SearchOptions
 from omsfast.runtime.cluster import Client
 from omsfast.runtime.files import replacing
 from omsfast.runtime.memory import Array
@@ -39,7 +39,7 @@ def write_distances(
     Blocks take up to `memory` bytes. `progress` is told the share done. Returns the shape.
     """
     own = searcher.snapshot
-    if other and other.manifest.settings.recipe.differs(own.manifest.settings.recipe):
+    if other and other.manifest.settings.differs(own.manifest.settings):
         raise InputError(f"{own.folder} and {other.folder} were made with different features")
     count, width = own.manifest.count, (other or own).manifest.count
     shape = (math.comb(count, 2),) if condensed else (count, width)
@@ -50,9 +50,10 @@ def write_distances(
             f"{free / 1e9:,.1f} GB free"
         )
     names = {kind: _names(side) for kind, side in (("names", own), ("columns", other)) if side}
-    first = searcher.features(own, options)
-    second = searcher.features(other, options) if other else first
-    keywords, done = {**searcher.keywords(options), "client": client}, 0
+    space = searcher.space(options)
+    first = searcher.points(space)
+    second = searcher.points(space, other) if other else first
+    matrix, done = functools.partial(space.matrix, client=client), 0
     with replacing(path) as partial:
         offset = (
             _start_npy(partial, shape)
@@ -61,7 +62,7 @@ def write_distances(
         )
         with partial.open("r+b") as file:
             file.seek(offset)
-            for run in _runs(first, second, condensed, memory, keywords):
+            for run in _runs(first, second, condensed, memory, matrix):
                 done += file.write(run.data)
                 progress(done / max(size, 1))
         for kind, texts in names.items() if path.suffix.lower() == ".npy" else ():
@@ -70,7 +71,7 @@ def write_distances(
 
 
 def _runs(
-    first: Array, second: Array, condensed: bool, memory: int, keywords: dict[str, Any]
+    first: Array, second: Array, condensed: bool, memory: int, matrix: Callable[..., Array]
 ) -> Iterator[Array]:
     """The matrix in the file's order, in contiguous pieces."""
     height = min(max(1, memory // (8 * max(len(second), 1))), 1024)
@@ -79,12 +80,10 @@ def _runs(
         band, columns = first[top : top + height], second[top:] if condensed else second
         block = buffer[: len(band) * len(columns)].reshape(len(band), len(columns))
         if len(columns) <= _COLUMNS:
-            cdist(band, columns, out=block, **keywords)
+            matrix(band, columns, out=block)
         else:
             for left in range(0, len(columns), _COLUMNS):
-                block[:, left : left + _COLUMNS] = cdist(
-                    band, columns[left : left + _COLUMNS], **keywords
-                )
+                block[:, left : left + _COLUMNS] = matrix(band, columns[left : left + _COLUMNS])
         yield from (row[i + 1 :] for i, row in enumerate(block)) if condensed else [block.ravel()]
 
 

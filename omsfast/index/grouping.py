@@ -6,10 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from omsfast.clustering.kmeans import PUBLISHED, KMeans
+from omsfast.clustering.kmeans import KMeans
 from omsfast.index.rows import Item, items_of
 from omsfast.index.searching import Searcher
 from omsfast.index.snapshot import Snapshot
+from omsfast.index.spaces import SearchOptions
 
 
 @dataclass(frozen=True)
@@ -57,8 +58,9 @@ class Grouping:
 
 
 def group(searcher: Searcher, clusters: int, **options: Any) -> Grouping:
-    """With `KMeans`'s options. An index that does not whiten defaults to the published method."""
-    settings = searcher.settings
-    options = {**({} if settings.whiten else PUBLISHED), "substeps": settings.substeps, **options}
-    features = searcher.features(searcher.snapshot, {"n_jobs": options.get("n_jobs")})
-    return Grouping(searcher.snapshot, KMeans(clusters, **options).fit(features))
+    """With `KMeans`'s options. An index of the paper preset defaults to the published method."""
+    turns: Any = {name: options[name] for name in SearchOptions.__annotations__ if name in options}
+    space = searcher.space(turns)
+    points, defaults = space.for_kmeans(searcher.points(space))
+    chosen = {name: value for name, value in options.items() if name not in turns}
+    return Grouping(searcher.snapshot, KMeans(clusters, **defaults | chosen).fit(points))

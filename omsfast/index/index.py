@@ -7,32 +7,36 @@ from contextlib import AbstractContextManager
 from dataclasses import replace
 from numbers import Integral
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self, TypeVar, Unpack
+from typing import TYPE_CHECKING, Any, Literal, Self, TypeVar, Unpack
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from omsfast.errors import InputError
 from omsfast.features.bank import GaborBank
+from omsfast.features.catalogue import GABOR
 from omsfast.features.extract import Limits, one_each, requests_for
 from omsfast.features.recipe import MAX_PIXELS, Recipe
+from omsfast.features.records import is_present
 from omsfast.images.find import absolute
 from omsfast.images.picture import Box
-from omsfast.images.sources import Sources, each_source
+from omsfast.images.sources import Source, Sources, each_source
+from omsfast.index.arguments import Features, as_features, checked_ids, checked_records
 from omsfast.index.manifest import read_manifest, summary
 from omsfast.index.normaliser import fit_normaliser
 from omsfast.index.rows import NOT_A_FILE, Item, Rows, items_of, to_bytes
-from omsfast.index.searching import Hit, Searcher, SearchOptions
+from omsfast.index.searching import Hit, Searcher
 from omsfast.index.settings import DEFAULT, Settings
 from omsfast.index.snapshot import MissingFileError, Snapshot
-from omsfast.matching.matrix import cdist
-from omsfast.matching.rings import as_rings
+from omsfast.index.spaces import SearchOptions
+from omsfast.retrieval.ranking import Examples
 from omsfast.runtime.cluster import Client
 from omsfast.runtime.memory import Array
 
 if TYPE_CHECKING:
     from omsfast.index.building import Report
     from omsfast.index.classifying import Verdict
+    from omsfast.index.training import Training
     from omsfast.index.writer import Writer
 
 Result = TypeVar("Result")
@@ -62,9 +66,11 @@ class Index:
 
         Args:
             bank: The filters, in place of the preset's.
-            preset: "texture" (polarity, whitening, `substeps=2`), or "paper", as published.
+            preset: "texture" (polarity, whitening, `substeps=2`); "paper", as published; or
+                "photo", which fuses colour, texture and shape.
             settings: `tile`, `stride`, `max_side`, `value_range`, `ignore_contrast`, `exact`,
-                `whiten`, `substeps`, or a single field of the bank.
+                `whiten`, `substeps`, or a single field of the bank. For photos also `descriptors`,
+                a list of those to take, and `weights` by descriptor.
         """
         from omsfast.index.writer import create
 
@@ -77,7 +83,7 @@ class Index:
 
     @property
     def settings(self) -> Settings:
-        return self._searcher.settings
+        return read_manifest(self.path).settings
 
     def __len__(self) -> int:
         return read_manifest(self.path).count
@@ -119,15 +125,10 @@ class Index:
                 "add takes paths; "
                 "for images in memory, use add_features(index.extract(images), names)"
             )
-        by_path = (
-            None
-            if labels is None
-            else {absolute(path): str(label) for path, label in labels.items()}
-        )
         limits = Limits.checked(n_jobs, max_pixels, strict=True)._replace(client=client)
         job = Job(
             list(map(os.fsdecode, given)),
-            by_path,
+            labels and {absolute(path): str(label) for path, label in labels.items()},
             None if masks is None else os.fspath(masks),
             prune,
             limits,
@@ -137,13 +138,15 @@ class Index:
             return update(writer, job)
 
     def add_features(
-        self, features: ArrayLike, names: Sequence[str], labels: Sequence[Any] | None = None
+        self, features: Features, names: Sequence[str], labels: Sequence[Any] | None = None
     ) -> Array:
-        """Add raw features of the index's bank, computed elsewhere. Returns their ids.
+        """Add raw features, as `extract` gives them, computed elsewhere. Returns their ids.
 
         A name that is already there gets the new features, under a new id.
         """
-        values = self._checked(features)
+        values = checked_records(features, self.settings)
+        if not is_present(values[GABOR]).all():
+            raise InputError(f"every row of an index needs its {GABOR} features")
         texts = [
             [to_bytes(str(text)) for text in column]
             for column in (names, [""] * len(values) if labels is None else labels)
@@ -152,13 +155,7 @@ class Index:
             raise InputError(f"{len(values)} descriptors need a list of as many names, and labels")
         if len(set(texts[0])) < len(values) or not all(texts[0]):
             raise InputError("names must not be empty, and must differ from each other")
-        rows = Rows.of(
-            values.shape[1:],
-            path=texts[0],
-            label=texts[1],
-            gabor=values,
-            size=np.full(len(values), NOT_A_FILE),
-        )
+        rows = Rows.of(values, path=texts[0], label=texts[1], size=np.full(len(values), NOT_A_FILE))
         with self._writing() as writer:
             taken = set(texts[0])
             old = [
@@ -170,6 +167,55 @@ class Index:
             ids = writer.append(rows, old)
             writer.settle()
         return ids
+
+    def attach(
+        self,
+        name: str,
+        vectors: ArrayLike,
+        rows: Sequence[int | Location],
+        *,
+        metric: Literal["cosine", "euclidean", "jeffrey"] | None = None,
+        weight: float | None = None,
+    ) -> None:
+        """Give rows of a photo index a descriptor of your own, such as a network's embeddings.
+
+        Args:
+            name: What the descriptor is called. Attaching it again adds to it, or replaces.
+            vectors: (len(rows), size).
+            rows: For each vector an id, a path, or an ending of a path.
+            metric: "cosine" by default. "euclidean" takes z-scores first.
+            weight: By default that of all built-in descriptors together.
+        """
+        from omsfast.index.attaching import attach
+
+        with self._writing() as writer:
+            attach(writer, name, vectors, rows, metric, weight)
+
+    def train(
+        self,
+        labels: Mapping[Any, str] | None = None,
+        *,
+        keep: float | None = None,
+        n_jobs: int | None = None,
+    ) -> "Training":
+        """Learn from a photo index's labelled rows, for every later search and classification.
+
+        Args:
+            labels: Files' labels by path, in place of the index's own, which stay as they are.
+            keep: The share of attributes that rough sets keep; 1 keeps all, unweighted.
+        """
+        from omsfast.index.training import train
+
+        with self._writing(n_jobs) as writer:
+            return train(writer, labels, keep)
+
+    def untrain(self) -> None:
+        """Forget what `train` has learnt."""
+        with self._writing() as writer:
+            if writer.manifest.model is None:
+                raise InputError("this index is not trained")
+            writer.commit(normaliser=None, model=None)
+            writer.settle()
 
     def remove(self, targets: int | Location | Iterable[int | Location]) -> int:
         """Remove rows by id, or all those of a file, folder or name. Returns how many.
@@ -197,8 +243,8 @@ class Index:
             writer.lay_out(afresh=True)
 
     def refit(self, use_labels: bool = False) -> None:
-        """Fit the whitener on the present rows, and fix it. This changes every distance."""
-        if not self.settings.whiten:
+        """Fit the normaliser on the present rows, and fix it. This changes every distance."""
+        if not self.settings.normalised:
             raise InputError("this index does not whiten its features, so there is nothing to fit")
         with self._writing() as writer:
             writer.commit(normaliser=fit_normaliser(writer.snapshot, use_labels), layouts=())
@@ -212,17 +258,20 @@ class Index:
         box: Sequence[int] | None = None,
         page: int | None = None,
         n_jobs: int | None = None,
-    ) -> Array:
-        """Raw features with the index's settings: one descriptor for each image, or for its box."""
+    ) -> Any:
+        """Raw features with the index's settings, of each image or of its box.
+
+        Returns:
+            For textures, an array as from `omsfast.extract`. For photos, a dict of arrays by
+            descriptor, with a row of NaN where an image has none.
+        """
         if box is not None and not (len(box) == 4 and all(isinstance(n, Integral) for n in box)):
             raise InputError(f"box must be four whole numbers (x, y, width, height), not {box!r}")
-        sources = each_source(images)
-        requests = (
-            r._replace(page=page, box=None if box is None else Box(*box))
-            for r in requests_for(sources, masks)
-        )
+        sources, area = each_source(images), None if box is None else Box(*box)
+        requests = (r._replace(page=page, box=area) for r in requests_for(sources, masks))
         limits = Limits.checked(n_jobs, strict=True)
-        return one_each(requests, operator.length_hint(sources), self.query_recipe, limits)
+        records = one_each(requests, operator.length_hint(sources), self.query_recipe, limits)
+        return as_features(records, self.settings)
 
     @property
     def query_recipe(self) -> Recipe:
@@ -237,71 +286,85 @@ class Index:
         masks: Any = None,
         box: Sequence[int] | None = None,
         page: int | None = None,
+        like: Iterable[int | Source] = (),
+        unlike: Iterable[int | Source] = (),
         client: Client | None = None,
         **options: Unpack[SearchOptions],
     ) -> list[list[Hit]]:
         """For each image, the `k` nearest rows by (distance, id); fewer if there are fewer.
 
-        `box` is (x, y, width, height) of the query. The options are `substeps`, `mirror`,
-        `max_angle`, `scale_shifts` and `n_jobs`, as in `omsfast.cdist`.
+        Args:
+            box: (x, y, width, height) of the query.
+            like, unlike: Ids or images that the hits should, or should not, resemble.
+            options: `substeps`, `mirror`, `max_angle`, `scale_shifts` and `n_jobs`, as in
+                `omsfast.cdist`. For photos also `weights` by descriptor, and `rerank=False` for
+                the fused distance alone.
         """
         features = self.extract(images, masks, box=box, page=page, n_jobs=options.get("n_jobs"))
-        return self.search_features(features, k, client=client, **options)
+        return self.search_features(features, k, like=like, unlike=unlike, client=client, **options)
 
     def search_features(
         self,
-        features: ArrayLike,
+        features: Features,
         k: int = 10,
         *,
+        like: Iterable[int | Source] = (),
+        unlike: Iterable[int | Source] = (),
         client: Client | None = None,
         **options: Unpack[SearchOptions],
     ) -> list[list[Hit]]:
-        """`search` for raw features, as `extract` gives them."""
-        values = self._checked(features)
-        return self.read(lambda searcher: searcher.search(values, k, options, client=client))
+        """`search` for raw features, as `extract` gives them. Attached vectors go in the dict."""
+        queries = checked_records(features, self.settings)
+        examples = Examples(self._examples(like), self._examples(unlike))
+        feedback = examples if any(map(len, examples)) else None
+        return self.read(lambda s: s.search(queries, k, options, feedback=feedback, client=client))
 
     def classify_features(
         self,
-        features: ArrayLike,
+        features: Features,
         k: int = 5,
         coverage: float = 0.97,
         **options: Unpack[SearchOptions],
     ) -> list["Verdict"]:
-        """Label raw features by a vote of their `k` nearest labelled rows.
+        """Label raw features by the trained model, or a vote of their `k` nearest labelled rows.
 
-        The label is None past the distance within which the share `coverage` of the index's own
+        The label is None past the distance within which the share `coverage` of the labelled
         rows has another image of its class.
         """
         from omsfast.index.classifying import classify
 
-        values = self._checked(features)
-        return self.read(lambda searcher: classify(searcher, values, k, coverage, options))
+        queries = checked_records(features, self.settings)
+        return self.read(lambda searcher: classify(searcher, queries, k, coverage, options))
 
     def item(self, id: int) -> Item:
         """The row with this id."""
-        return self.read(lambda searcher: items_of(searcher.rows_with([id]))[0])
+        return self.read(lambda searcher: items_of(searcher.rows_with(checked_ids([id])))[0])
 
-    def stored_features(self, ids: Sequence[int] | Array) -> Array:
+    def stored_features(self, ids: Iterable[int]) -> Any:
         """The raw features of the rows with these ids, as `extract` gives them."""
-        return self.read(lambda searcher: searcher.rows_with(ids).gabor)
+        wanted = checked_ids(ids)
+        return self.read(lambda s: as_features(s.rows_with(wanted).features, s.settings))
 
     def distances(
-        self, first: ArrayLike, second: ArrayLike, **options: Unpack[SearchOptions]
+        self, first: Features, second: Features, **options: Unpack[SearchOptions]
     ) -> Array:
-        """The matrix between two sets of raw features, as this index's searches measure it."""
-        sides = self._checked(first), self._checked(second)
-        return self.read(
-            lambda s: cdist(*(s.space(side, options) for side in sides), **s.keywords(options))
-        )
+        """The matrix between two sets of raw features, as searches measure it before refining."""
 
-    def table(self, normalised: bool = True) -> tuple[list[Item], Array]:
+        def measure(searcher: Searcher) -> Array:
+            space = searcher.space(options)
+            rows, columns = (checked_records(side, searcher.settings) for side in (first, second))
+            return space.matrix(space.place(rows), space.place(columns))
+
+        return self.read(measure)
+
+    def table(self, normalised: bool = True) -> tuple[list[Item], Any]:
         """Every row and its features, as distances see them or raw, in order of id."""
-        return self.read(
-            lambda s: (
-                items_of(s.rows),
-                (s.features(s.snapshot, {}) if normalised else s.rows.gabor).copy(),
-            )
-        )
+
+        def table(searcher: Searcher) -> tuple[list[Item], Any]:
+            named = {name: a.copy() for name, a in searcher.descriptors(normalised).items()}
+            return items_of(searcher.rows), named if searcher.settings.fused else named[GABOR]
+
+        return self.read(table)
 
     def info(self) -> dict[str, Any]:
         """Counts and settings, from the manifest alone."""
@@ -322,7 +385,7 @@ class Index:
         while True:
             searcher, manifest = self._searcher, read_manifest(self.path)
             if manifest != searcher.snapshot.manifest:
-                searcher = self._searcher = Searcher(Snapshot(self.path, manifest))
+                searcher = self._searcher = Searcher(Snapshot(self.path, manifest), searcher)
             try:
                 return reader(searcher)
             except MissingFileError:
@@ -334,17 +397,15 @@ class Index:
 
         return writing(self.path, n_jobs)
 
-    def _checked(self, features: ArrayLike) -> Array:
-        shape = self.settings.recipe.bank.shape
-        rings = as_rings(features, "features", shape[-1])
-        if np.shape(features)[1:] not in (shape, (np.prod(shape),)):
-            raise InputError(
-                f"this index takes features of shape (items, {str(shape)[1:-1]}), not "
-                f"{np.shape(features)}; "
-                f"make them with {self.settings.recipe.bank}"
-            )
-        if rings.min(initial=0) < 0:
-            raise InputError(
-                "an index takes raw Gabor features, and these are negative, as whitened ones are"
-            )
-        return rings.reshape(len(rings), *shape)
+    def _examples(self, examples: Any) -> Array:
+        """The records of ids and images."""
+        given = [examples] if isinstance(examples, Integral) else examples
+        if not (isinstance(given, np.ndarray) and given.ndim == 1):
+            given = each_source(given)
+        features = [
+            self.stored_features([int(each)]) if isinstance(each, Integral) else self.extract(each)
+            for each in given
+        ]
+        settings = self.settings
+        records = [checked_records(each, settings) for each in features]
+        return np.concatenate([np.empty(0, settings.record_type), *records])

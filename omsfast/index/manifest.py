@@ -1,5 +1,6 @@
 """The manifest: everything about one commit, as checksummed JSON."""
 
+import functools
 import json
 import zlib
 from dataclasses import asdict, dataclass, field, replace
@@ -19,7 +20,7 @@ NAME = "manifest.json"
 
 @dataclass(frozen=True)
 class SegmentEntry:
-    """A file of rows, or a layout of them."""
+    """A file of rows, a layout of them, or a model that was trained on them."""
 
     file: str
     size: int
@@ -29,9 +30,8 @@ class SegmentEntry:
     stop_id: int
     home: str  # where the index was when the segment's paths were written
     removed: tuple[tuple[int, int], ...] = ()  # runs of ids, [first, stop), that the file holds
-    arrays: dict[str, Any] = field(
-        default_factory=dict, compare=False
-    )  # a layout's: [offset, type, shape]
+    # For a layout, each array's [offset, type, shape].
+    arrays: dict[str, Any] = field(default_factory=dict, compare=False)
 
     @property
     def count(self) -> int:
@@ -63,14 +63,19 @@ class Manifest:
     segments: tuple[SegmentEntry, ...] = ()  # in order of id
     layouts: tuple[SegmentEntry, ...] = ()  # likewise; they cover every row up to the last one's
     normaliser: dict[str, Any] | None = None  # None while it is provisional
+    model: SegmentEntry | None = None
 
     @property
     def count(self) -> int:
         return sum(entry.count for entry in self.segments)
 
     @property
+    def entries(self) -> tuple[SegmentEntry, ...]:
+        return self.segments + self.layouts + ((self.model,) if self.model else ())
+
+    @property
     def files(self) -> set[str]:
-        return {entry.file for entry in self.segments + self.layouts}
+        return {entry.file for entry in self.entries}
 
 
 def write_manifest(folder: Path, manifest: Manifest) -> None:
@@ -80,7 +85,16 @@ def write_manifest(folder: Path, manifest: Manifest) -> None:
 
 def read_manifest(folder: Path) -> Manifest:
     try:
-        content = json.loads((folder / NAME).read_bytes())
+        return _parsed(folder, (folder / NAME).read_bytes())
+    except (FileNotFoundError, NotADirectoryError):
+        cause = f"it has no {NAME}" if folder.exists() else "it does not exist"
+        raise StorageError(f"{folder} is not an index: {cause}") from None
+
+
+@functools.lru_cache(8)  # every call of an index reads it, and it seldom changes
+def _parsed(folder: Path, data: bytes) -> Manifest:
+    try:
+        content = json.loads(data)
         version = content["format"]
         if version > FORMAT:
             raise StorageError(
@@ -89,18 +103,14 @@ def read_manifest(folder: Path) -> Manifest:
             )
         if content.pop("crc32") != _checksum(content):
             raise ValueError("its checksum does not match")
-    except (FileNotFoundError, NotADirectoryError):
-        cause = f"it has no {NAME}" if folder.exists() else "it does not exist"
-        raise StorageError(f"{folder} is not an index: {cause}") from None
     except (ValueError, KeyError, TypeError) as error:
         raise StorageError(f"{folder / NAME} is damaged, or not omsfast's: {error}") from None
     del content["format"]
     content["settings"] = DEFAULT.changed(**content["settings"])
     for kind in "segments", "layouts":
-        content[kind] = tuple(
-            SegmentEntry(**{**entry, "removed": tuple(map(tuple, entry["removed"]))})
-            for entry in content[kind]
-        )
+        content[kind] = tuple(map(_entry, content[kind]))
+    if content.get("model"):
+        content["model"] = _entry(content["model"])
     manifest = Manifest(**content)
     if any(Path(file).name != file for file in manifest.files):
         raise StorageError(f"{folder / NAME} names a file outside the index")
@@ -109,7 +119,7 @@ def read_manifest(folder: Path) -> Manifest:
 
 def summary(folder: Path) -> dict[str, Any]:
     manifest = read_manifest(folder)
-    normaliser = {"state": "provisional" if manifest.settings.whiten else "none"}
+    normaliser = {"state": "provisional" if manifest.settings.normalised else "none"}
     if fitted := manifest.normaliser:
         normaliser = {"state": "fixed", "version": fitted["version"], **fitted["fitted_on"]}
     return {
@@ -118,10 +128,15 @@ def summary(folder: Path) -> dict[str, Any]:
         "count": manifest.count,
         "segments": len(manifest.segments),
         "layouts": len(manifest.layouts),
-        "bytes": sum(entry.size for entry in manifest.segments + manifest.layouts),
+        "bytes": sum(entry.size for entry in manifest.entries),
         "settings": manifest.settings.as_dict(),
         "normaliser": normaliser,
+        **({"trained": {"examples": manifest.model.rows}} if manifest.model else {}),
     }
+
+
+def _entry(stored: dict[str, Any]) -> SegmentEntry:
+    return SegmentEntry(**stored | {"removed": tuple(map(tuple, stored["removed"]))})
 
 
 def _checksum(content: dict[str, Any]) -> int:

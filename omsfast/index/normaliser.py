@@ -1,4 +1,7 @@
-"""The index's whitener: fitted on a sample of its rows, and stored as plain numbers."""
+"""What an index learns from a sample of its rows, to compare them. It is stored as plain numbers.
+
+For textures that is a whitener; for photos, a scaling of each descriptor.
+"""
 
 import datetime
 from typing import Any
@@ -6,52 +9,114 @@ from typing import Any
 import numpy as np
 
 from omsfast.errors import InputError
+from omsfast.index.rows import Rows
+from omsfast.index.settings import Settings
 from omsfast.index.snapshot import Snapshot
+from omsfast.matching.turns import Turns
 from omsfast.matching.whitener import Whitener
+from omsfast.retrieval.scaling import PAIRED_ROWS, Scaling
 from omsfast.runtime.memory import Array
+
+State = dict[str, Any]
 
 SETTLES_AT = 1000  # rows
 
 _SAMPLE_ROWS = 20_000
-_STATE = "floor_", "centre_", "level_matrix_", "shape_matrix_"
+_WHITENER = "floor_", "centre_", "level_matrix_", "shape_matrix_"
 
 
-def fit_normaliser(snapshot: Snapshot, use_labels: bool = False) -> dict[str, Any]:
-    """What the manifest stores."""
-    count, previous = snapshot.manifest.count, snapshot.manifest.normaliser
-    if count == 0:
-        raise InputError("the index is empty, so there is nothing to fit")
-    positions = np.random.default_rng(0).choice(count, min(count, _SAMPLE_ROWS), replace=False)
-    sample = snapshot.rows_at(np.sort(positions))
-    if use_labels:
-        sample = sample[sample.label != b""]
-        if len(np.unique(sample.label)) < 2:
-            raise InputError("fitting on labels needs an index with at least two of them")
-    whitener = Whitener().fit(sample.gabor, sample.label if use_labels else None)
+def normaliser_of(snapshot: Snapshot) -> State | None:
+    """The stored one, or else a provisional one; None where there is nothing to normalise."""
+    manifest = snapshot.manifest
+    if manifest.normaliser is None and manifest.settings.normalised and manifest.count:
+        return fit_normaliser(snapshot)
+    return manifest.normaliser
+
+
+def fit_normaliser(snapshot: Snapshot, use_labels: bool = False) -> State:
+    """The next version. What training has chosen stays."""
+    settings, sample = snapshot.manifest.settings, _sample(snapshot)
+    if settings.fused:
+        if use_labels:
+            raise InputError("a photo index learns from labels by `omsfast train`")
+        old = scalings_of(snapshot.manifest.normaliser, settings)
+        fitted = _stored({name: _fitted(old[name], sample, name, settings) for name in old})
+        use_labels = any((scaling.emphasis != 1).any() for scaling in old.values())
+    else:
+        if use_labels:
+            sample = sample[sample.label != b""]
+            if len(np.unique(sample.label)) < 2:
+                raise InputError("fitting on labels needs an index with at least two of them")
+        whitener = Whitener().fit(sample.gabor, sample.label if use_labels else None)
+        fitted = {name: np.asarray(getattr(whitener, name)).tolist() for name in _WHITENER}
+    return _next_version(snapshot, len(sample), use_labels) | fitted
+
+
+def completed(snapshot: Snapshot, state: State) -> State:
+    """With new statistics for a descriptor that too few rows had, once twice as many have it."""
+    settings = snapshot.manifest.settings
+    scalings = scalings_of(state, settings) if settings.fused else {}
+    if scarce := {name: s for name, s in scalings.items() if s.rows < PAIRED_ROWS}:
+        sample = _sample(snapshot)
+        for name, old in scarce.items():
+            if (new := _fitted(old, sample, name, settings)).rows > 2 * old.rows:
+                state = with_scalings(state, {name: new})
+    return state
+
+
+def with_scalings(state: State, scalings: dict[str, Scaling]) -> State:
+    stored = state["descriptors"] | _stored(scalings)["descriptors"]
+    return state | {"version": state["version"] + 1, "descriptors": stored}
+
+
+def whitened(state: State | None, features: Array, n_jobs: int | None) -> Array:
+    if state is None:
+        return features
+    whitener = Whitener(n_jobs=n_jobs)
+    vars(whitener).update({name: np.array(state[name]) for name in _WHITENER})
+    return whitener.transform(features)
+
+
+def scalings_of(state: State | None, settings: Settings) -> dict[str, Scaling]:
+    """One for every descriptor of the index, fitted or not."""
+    stored, none = state["descriptors"] if state else {}, np.empty(0, settings.record_type)
     return {
-        "version": previous["version"] + 1 if previous else 1,
-        "fitted_on": {
-            "rows": count,
-            "sample": len(sample),
-            "labels": use_labels,
-            "time": datetime.datetime.now(datetime.UTC).isoformat(timespec="seconds"),
-        },
-        **{name: np.asarray(getattr(whitener, name)).tolist() for name in _STATE},
+        name: Scaling.from_dict(stored[name])
+        if name in stored
+        else Scaling.plain(metric, none[name])
+        for name, metric in settings.metrics.items()
     }
 
 
-class Normaliser:
-    """Takes raw features to those that one commit's distances are measured on."""
+def turns_of(settings: Settings) -> Turns:
+    return Turns(settings.recipe.bank.orientations, settings.substeps)
 
-    def __init__(self, snapshot: Snapshot) -> None:
-        manifest = snapshot.manifest
-        self._state = None
-        if manifest.settings.whiten and (manifest.normaliser or manifest.count):
-            self._state = manifest.normaliser or fit_normaliser(snapshot)
 
-    def __call__(self, features: Array, n_jobs: int | None = None) -> Array:
-        if self._state is None:
-            return features
-        whitener = Whitener(n_jobs=n_jobs)
-        vars(whitener).update({name: np.array(self._state[name]) for name in _STATE})
-        return whitener.transform(features)
+def _fitted(scaling: Scaling, sample: Rows, name: str, settings: Settings) -> Scaling:
+    new = scaling.fitted(sample.features[name], turns_of(settings))
+    return new if new.rows else scaling
+
+
+def _stored(scalings: dict[str, Scaling]) -> State:
+    return {"descriptors": {name: scaling.as_dict() for name, scaling in scalings.items()}}
+
+
+def _sample(snapshot: Snapshot) -> Rows:
+    count = snapshot.manifest.count
+    if count == 0:
+        raise InputError("the index is empty, so there is nothing to fit")
+    positions = np.random.default_rng(0).choice(count, min(count, _SAMPLE_ROWS), replace=False)
+    return snapshot.rows_at(np.sort(positions))
+
+
+def _next_version(snapshot: Snapshot, sample: int, labels: bool) -> State:
+    previous = snapshot.manifest.normaliser
+    return {
+        "version": previous["version"] + 1 if previous else 1,
+        "fitted_on": {
+            "rows": snapshot.manifest.count,
+            "sample": sample,
+            "labels": labels,
+            "time": datetime.datetime.now(datetime.UTC).isoformat(timespec="seconds"),
+        },
+    }

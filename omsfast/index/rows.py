@@ -6,6 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from omsfast.features.catalogue import GABOR
 from omsfast.images.picture import Box
 from omsfast.runtime.memory import Array
 
@@ -22,7 +23,11 @@ class Rows:
     page: Array
     box: Array  # (rows, 4): x, y, width, height
     label: Array  # bytes, empty without one
-    gabor: Array  # (rows, scales, statistics, orientations), as extracted
+    features: Array  # a record of raw descriptors for each
+
+    @property
+    def gabor(self) -> Array:
+        return self.features[GABOR]
 
     def __len__(self) -> int:
         return len(self.id)
@@ -31,9 +36,9 @@ class Rows:
         return type(self)(**{name: column[which] for name, column in vars(self).items()})
 
     @classmethod
-    def of(cls, shape: tuple[int, ...], **columns: Sequence[Any] | Array) -> Self:
-        """From lists, with descriptors of the given shape. Number columns left out are 0."""
-        count = len(columns.get("path", ()))
+    def of(cls, features: Array, **columns: Sequence[Any] | Array) -> Self:
+        """From records and lists. Columns left out are 0, or empty."""
+        count = len(features)
 
         def column(name: str, dtype: Any, *item: int) -> Array:
             values = columns[name] if name in columns else np.zeros((count, *item), dtype)
@@ -41,12 +46,7 @@ class Rows:
 
         numbers = {name: column(name, np.int64) for name in ("id", "size", "time", "mask", "page")}
         texts = {name: column(name, bytes) for name in ("path", "label")}
-        return cls(
-            **numbers,
-            **texts,
-            box=column("box", np.int64, 4),
-            gabor=column("gabor", np.float32, *shape),
-        )
+        return cls(**numbers, **texts, box=column("box", np.int64, 4), features=features)
 
     @classmethod
     def joined(cls, parts: Sequence[Self]) -> Self:

@@ -5,61 +5,65 @@ import io
 import itertools
 import math
 import tempfile
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, TypedDict
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from omsfast.errors import InputError, whole_number
+from omsfast.errors import whole_number
+from omsfast.features.catalogue import GABOR
+from omsfast.features.records import by_name
 from omsfast.index.layout import Layout
 from omsfast.index.manifest import Manifest, SegmentEntry
-from omsfast.index.normaliser import Normaliser
+from omsfast.index.normaliser import State, normaliser_of
 from omsfast.index.rows import Item, Rows, items_of
+from omsfast.index.shelf import Shelf
 from omsfast.index.snapshot import Snapshot
-from omsfast.matching.comparison import compare
-from omsfast.matching.heap import EMPTY, best_keys, join_keys, split_keys
-from omsfast.matching.neighbours import knn
-from omsfast.matching.pairs import match
-from omsfast.matching.search import Search
+from omsfast.index.spaces import Batches, SearchOptions, Space, space_for
+from omsfast.matching.heap import EMPTY, best_keys, split_keys
+from omsfast.retrieval.ranking import SHORTLIST, Examples, rank
 from omsfast.runtime.cluster import Client, require_visible, spread
-from omsfast.runtime.memory import Array, fits_easily, frozen, require_memory
+from omsfast.runtime.memory import Array, fits_easily, require_memory
 
-_CACHED_SEGMENTS = 16  # of up to 6 MB: the rows that no layout covers, and recent hits' ones
-
-
-class SearchOptions(TypedDict, total=False):
-    """As in `omsfast.cdist`. `substeps` defaults to the index's."""
-
-    substeps: int
-    mirror: bool
-    max_angle: float | None
-    scale_shifts: int
-    n_jobs: int | None
+_HIT_BYTES = 1000
 
 
 @dataclass(frozen=True)
 class Hit(Item):
-    """`angle`, `mirrored` and `zoom` take the query to this item, as in `omsfast.match`."""
+    """`angle`, `mirrored` and `zoom` take the query to this item, as in `omsfast.match`.
+
+    For photos, and with feedback, `parts` add up to `distance`: one for each descriptor, and
+    what "feedback" and the graph of "neighbours" added.
+    """
 
     distance: float
     angle: float
     mirrored: bool
     zoom: float
+    parts: dict[str, float] = field(default_factory=dict, hash=False)
+
+
+class Scope(NamedTuple):
+    """What a search goes through."""
+
+    layouts: Sequence[SegmentEntry]
+    segments: Sequence[SegmentEntry]
+    first_id: int  # of the segments' rows; the layouts cover those before it
+    labelled: bool  # only rows with a label
 
 
 class Searcher:
     """Keeps what it has read of one commit, for the next query."""
 
-    def __init__(self, snapshot: Snapshot) -> None:
+    def __init__(self, snapshot: Snapshot, previous: "Searcher | None" = None) -> None:
         self.snapshot, self.settings = snapshot, snapshot.manifest.settings
-        self._segment = functools.lru_cache(_CACHED_SEGMENTS)(snapshot.read)
-        self._layout = functools.cache(functools.partial(Layout, snapshot.folder))
-        self._compared = functools.lru_cache(_CACHED_SEGMENTS)(self._uncovered)
+        self.shelf = Shelf(snapshot.manifest, previous.shelf if previous else None)
 
     @functools.cached_property
-    def normaliser(self) -> Normaliser:
-        return Normaliser(self.snapshot)
+    def normaliser(self) -> State | None:
+        return normaliser_of(self.snapshot)
 
     @functools.cached_property
     def rows(self) -> Rows:
@@ -67,138 +71,140 @@ class Searcher:
         require_memory(size, "the index", "use a larger machine, or split the collection")
         return self.snapshot.all_rows()
 
-    def features(self, snapshot: Snapshot, options: SearchOptions) -> Array:
-        """A commit's rows as this one compares them: in a temporary file, if memory is short."""
-        shape = snapshot.manifest.count, *self.settings.recipe.bank.shape
-        with (
-            io.BytesIO() if fits_easily(4 * math.prod(shape)) else tempfile.TemporaryFile() as file
-        ):
+    def space(self, options: SearchOptions) -> Space:
+        return space_for(self.settings, self.normaliser, options)
+
+    def points(self, space: Space, snapshot: Snapshot | None = None) -> Array:
+        """All rows, or another index's, placed: in a temporary file, if memory is short."""
+        snapshot = snapshot or self.snapshot
+        shape = snapshot.manifest.count, *space.place(self.snapshot.no_rows().features).shape[1:]
+        small = fits_easily(4 * math.prod(shape))
+        with io.BytesIO() if small else tempfile.TemporaryFile() as file:
             for rows in snapshot.scan(locate=False):
-                file.write(self.space(rows.gabor, options).data)
+                file.write(space.place(rows.features).data)
             file.flush()
             if isinstance(file, io.BytesIO):
                 return np.frombuffer(file.getvalue(), np.float32).reshape(shape)
             return np.memmap(file, np.float32, "r", shape=shape)
 
-    def keywords(self, options: SearchOptions) -> dict[str, Any]:
-        if unknown := options.keys() - SearchOptions.__annotations__.keys():
-            raise InputError(f"a search has no option called {min(unknown)}")
-        return {"substeps": self.settings.substeps, "bank": self.settings.recipe.bank, **options}
+    def descriptors(self, normalised: bool) -> dict[str, Array]:
+        """Of all rows: raw, or as distances see them."""
+        if not normalised:
+            return by_name(self.rows.features)
+        space = self.space({})
+        return space.named(self.points(space))
 
-    def space(self, features: Array, options: SearchOptions) -> Array:
-        """Raw features as these options compare them. Whitening would mix the scales."""
-        return (
-            features
-            if options.get("scale_shifts")
-            else self.normaliser(features, options.get("n_jobs"))
-        )
+    def rows_with(self, ids: Array) -> Rows:
+        return self.snapshot.rows_with(ids, self._read)
 
     def search(
-        self,
-        features: Array,
-        k: int,
-        options: SearchOptions,
-        labelled: bool = False,
-        client: Client | None = None,
-    ) -> list[list[Hit]]:
-        manifest, queries = self.snapshot.manifest, self.space(features, options)
-        k = min(whole_number("k", k, 1), max(manifest.count, 1))
-        layouts = () if labelled or options.get("scale_shifts") else manifest.layouts
-        covered = layouts[-1].stop_id if layouts else 0
-        # Newest first: those are the segments that a writer may soon replace.
-        segments = [entry for entry in manifest.segments[::-1] if entry.stop_id > covered]
-        if client is None:
-            keys = self.keys(queries, k, options, labelled, layouts, segments, covered)
-        else:
-            shares = [((entry,), ()) for entry in layouts] + [((), (entry,)) for entry in segments]
-            common = self.snapshot.folder, replace(manifest, segments=(), layouts=()), queries, k
-            tasks = (
-                (*common, {**options, "n_jobs": 1}, labelled, *share, covered) for share in shares
-            )
-            answers = spread(client, functools.partial(_keys_on_worker, self.normaliser), tasks)
-            keys = functools.reduce(best_keys, answers, np.full((len(queries), k), EMPTY))
-        return self._hits(queries, keys, options)
-
-    def keys(
         self,
         queries: Array,
         k: int,
         options: SearchOptions,
-        labelled: bool,
-        layouts: Any,
-        segments: Any,
-        covered: int,
-    ) -> Array:
-        """The best of these layouts, and of these segments' rows from the id `covered` on."""
-        keywords, keys = self.keywords(options), np.full((len(queries), k), EMPTY)
-        comparison = compare(queries, queries, ("features", "features"), **keywords)
-        search = Search(comparison.first, k, comparison.measure)
-        for entry in segments:
-            ids, features = self._compared(
-                entry, covered, labelled, bool(options.get("scale_shifts")), options.get("n_jobs")
-            )
-            if options.get("scale_shifts"):
-                distances, rows = knn(queries, features, k, **keywords)
-                found = np.pad(
-                    join_keys(distances, ids[rows]),
-                    [(0, 0), (0, k - rows.shape[1])],
-                    constant_values=EMPTY,
-                )
-                keys = best_keys(keys, found)
+        *,
+        feedback: Examples | None = None,
+        labelled: bool = False,
+        client: Client | None = None,
+    ) -> list[list[Hit]]:
+        """Queries and feedback are records."""
+        space, manifest = self.space(options), self.snapshot.manifest
+        k = min(whole_number("k", k, 1), max(manifest.count, 1))
+        require_memory(len(queries) * k * _HIT_BYTES, "the result", "search in batches of queries")
+        layouts = manifest.layouts if space.uses_layouts and not labelled else ()
+        first_id = layouts[-1].stop_id if layouts else 0
+        # Newest first: those are the segments that a writer may soon replace.
+        segments = [entry for entry in manifest.segments[::-1] if entry.stop_id > first_id]
+        scope = Scope(layouts, segments, first_id, labelled)
+
+        def nearest(points: Array, depth: int) -> list[Array]:
+            if client is None:
+                keys = self.keys(space, points, depth, scope)
             else:
-                search.scan(frozen(features).reshape(len(ids), *search.rings.shape[1:]), ids)
-        for entry in layouts if len(queries) else ():
-            self._layout(entry).search(search)
-        return best_keys(keys, search.keys())
+                keys = self._keys_on_cluster(options, points, depth, scope, client)
+            return [split_keys(row[row != EMPTY])[1] for row in keys]
+
+        points = space.place(queries)
+        if feedback is None and not space.reranks:
+            return self._hits(space, queries, nearest(points, k))
+        liked, unliked = map(space.place, feedback or (queries[:0], queries[:0]))
+        shortlists = nearest(np.concatenate([points, liked]), max(k + len(unliked), SHORTLIST))
+        return [
+            self._refined(
+                space,
+                queries[at : at + 1],
+                Examples(np.concatenate([points[at : at + 1], liked]), unliked),
+                np.unique(np.concatenate([shortlists[at], *shortlists[len(points) :]])),
+                k,
+            )
+            for at in range(len(queries))
+        ]
+
+    def keys(self, space: Space, points: Array, k: int, scope: Scope) -> Array:
+        layouts = (
+            self.shelf.get(entry, "layout", functools.partial(Layout, self.snapshot.folder, entry))
+            for entry in scope.layouts
+        )
+        return space.nearest(points, k, self._batches(space, scope), layouts)
 
     def verify(self) -> None:
         self.snapshot.verify(lambda entry: Layout(self.snapshot.folder, entry).verify())
 
-    def _uncovered(
-        self, entry: SegmentEntry, covered: int, labelled: bool, raw: bool, n_jobs: int | None
-    ) -> tuple[Array, Array]:
-        rows = self._segment(entry)
-        rows = rows[(rows.id >= covered) & ((rows.label != b"") | (not labelled))]
-        return rows.id, rows.gabor if raw else self.normaliser(rows.gabor, n_jobs)
+    def _read(self, entry: SegmentEntry) -> Rows:
+        return self.shelf.get(entry, "rows", lambda: self.snapshot.read(entry))
 
-    def _hits(self, queries: Array, keys: Array, options: SearchOptions) -> list[list[Hit]]:
-        counts, ids = (keys != EMPTY).sum(1), split_keys(keys[keys != EMPTY])[1]
-        distinct, places = np.unique(ids, return_inverse=True)
-        rows = self.rows_with(distinct)
-        best = match(
-            np.repeat(queries, counts, 0),
-            self.space(rows.gabor, options)[places],
-            **self.keywords(options),
+    def _batches(self, space: Space, scope: Scope) -> Batches:
+        def place(entry: SegmentEntry) -> tuple[Array, Array]:
+            rows = self._read(entry)
+            wanted = (rows.id >= scope.first_id) & ((rows.label != b"") | (not scope.labelled))
+            rows = rows if wanted.all() else rows[wanted]
+            return rows.id, space.place(rows.features)
+
+        for entry in scope.segments:
+            variant = space.placement, max(scope.first_id, entry.first_id), scope.labelled
+            yield self.shelf.get(entry, "points", functools.partial(place, entry), variant)
+
+    def _keys_on_cluster(
+        self, options: SearchOptions, points: Array, k: int, scope: Scope, client: Client
+    ) -> Array:
+        shares = [scope._replace(layouts=[entry], segments=[]) for entry in scope.layouts]
+        shares += [scope._replace(layouts=[], segments=[entry]) for entry in scope.segments]
+        manifest = replace(
+            self.snapshot.manifest, segments=(), layouts=(), normaliser=self.normaliser
         )
-        items, measures = (
-            items_of(rows),
-            zip(*(column.tolist() for column in vars(best).values()), strict=True),
-        )
-        hits = (
-            Hit(*vars(items[place]).values(), *m)
-            for place, m in zip(places.tolist(), measures, strict=True)
-        )
+        common = self.snapshot.folder, manifest, options | {"n_jobs": 1}, points, k
+        answers = spread(client, _keys_on_worker, ((*common, share) for share in shares))
+        return functools.reduce(best_keys, answers, np.full((len(points), k), EMPTY))
+
+    def _hits(self, space: Space, queries: Array, found: list[Array]) -> list[list[Hit]]:
+        counts = np.array([len(ids) for ids in found], np.intp)
+        rows = self.rows_with(np.concatenate([np.empty(0, np.int64), *found]))
+        best, parts = space.explain(queries, rows.features, counts)
+        hits = _as_hits(rows, list(vars(best).values()), parts)
         return [list(itertools.islice(hits, count)) for count in counts.tolist()]
 
-    def rows_with(self, ids: Any) -> Rows:
-        """The rows with these ids, in that order."""
-        wanted = np.array([whole_number("an id", id, 0, 2**63 - 1) for id in ids], np.int64)
-        distinct, parts = np.unique(wanted), [self.snapshot.no_rows()]
-        for entry in self.snapshot.manifest.segments:
-            if len(own := entry.own(distinct)):
-                rows = self._segment(entry)
-                places = np.searchsorted(rows.id, own).clip(max=len(rows) - 1)
-                parts.append(self.snapshot.located(entry, rows[places[rows.id[places] == own]]))
-        found = Rows.joined(parts)
-        if len(found) < len(distinct):
-            raise InputError(
-                f"the index has no row with the id {np.setdiff1d(wanted, found.id)[0]}"
-            )
-        return found[np.searchsorted(distinct, wanted)]
+    def _refined(
+        self, space: Space, query: Array, examples: Examples, shortlist: Array, k: int
+    ) -> list[Hit]:
+        rows = self.rows_with(shortlist)
+        ranking = rank(space.matrix, examples, space.place(rows.features), space.reranks)
+        first = ranking.order[:k]
+        best, parts = space.explain(query, rows.features[first], np.array([len(first)]))
+        parts = parts or {GABOR: best.distance}
+        parts |= {name: added[first] for name, added in ranking.adjustments.items()}
+        best = replace(best, distance=ranking.distances[first])
+        return list(_as_hits(rows[first], list(vars(best).values()), parts))
 
 
-def _keys_on_worker(normaliser: Normaliser, folder: Path, manifest: Manifest, *task: Any) -> Array:
+def _as_hits(rows: Rows, measures: list[Array], parts: dict[str, Array]) -> Iterator[Hit]:
+    shares = {name: part.tolist() for name, part in parts.items()}
+    columns = zip(items_of(rows), *(measure.tolist() for measure in measures), strict=True)
+    for at, (item, *values) in enumerate(columns):
+        own = {name: part[at] for name, part in shares.items()}
+        yield Hit(*vars(item).values(), *values, own)
+
+
+def _keys_on_worker(folder: Path, manifest: Manifest, options: SearchOptions, *task: Any) -> Array:
     require_visible(folder)
     searcher = Searcher(Snapshot(folder, manifest))
-    searcher.normaliser = normaliser
-    return searcher.keys(*task)
+    return searcher.keys(searcher.space(options), *task)

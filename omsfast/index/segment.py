@@ -11,17 +11,18 @@ from typing import Any
 import h5py
 import numpy as np
 
+from omsfast.features.records import as_records, by_name, is_present
 from omsfast.index.rows import Rows
 from omsfast.runtime.memory import Array
 
-_DESCRIPTOR = "descriptors/gabor"
 _CHUNK_ROWS = 1024
 
 
 def encode(rows: Rows) -> bytes:
-    columns = {name: column for name, column in vars(rows).items() if name != "gabor"}
-    columns[f"{_DESCRIPTOR}/values"] = rows.gabor
-    columns[f"{_DESCRIPTOR}/present"] = np.ones(len(rows), np.uint8)
+    columns = {name: column for name, column in vars(rows).items() if name != "features"}
+    for name, values in by_name(rows.features).items():
+        columns[f"descriptors/{name}/values"] = values
+        columns[f"descriptors/{name}/present"] = is_present(values).astype(np.uint8)
     return to_hdf5(columns)
 
 
@@ -56,7 +57,15 @@ def reserve(
     return offsets
 
 
-def decode(data: bytes) -> Rows:
+def decode(data: bytes, record_type: np.dtype[np.void]) -> Rows:
+    """A descriptor that was attached after the segment was written is missing from its rows."""
     with h5py.File(io.BytesIO(data)) as file:
-        columns = {f.name: file[f.name][...] for f in fields(Rows) if f.name != "gabor"}
-        return Rows(**columns, gabor=file[f"{_DESCRIPTOR}/values"][...])
+        columns = {f.name: file[f.name][...] for f in fields(Rows) if f.name != "features"}
+        stored = {name: group["values"][...] for name, group in file["descriptors"].items()}
+    return Rows(**columns, features=as_records(stored, len(columns["id"]), record_type))
+
+
+def from_hdf5(data: bytes) -> tuple[dict[str, Array], dict[str, str]]:
+    """What `to_hdf5` was given."""
+    with h5py.File(io.BytesIO(data)) as file:
+        return {name: dataset[...] for name, dataset in file.items()}, dict(file.attrs)

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from omsfast.errors import StorageError
+from omsfast.errors import InputError, StorageError
 from omsfast.index import segment
 from omsfast.index.manifest import Manifest, SegmentEntry
 from omsfast.index.paths import relocated
@@ -26,17 +26,19 @@ class Snapshot:
 
     def read(self, entry: SegmentEntry) -> Rows:
         """A segment's live rows, with their paths as they were written."""
+        rows = segment.decode(self.read_file(entry), self.manifest.settings.record_type)
+        return rows[~np.isin(rows.id, entry.removed_ids)] if entry.removed else rows
+
+    def read_file(self, entry: SegmentEntry) -> bytes:
         path = self.folder / entry.file
         try:
             data = path.read_bytes()
         except FileNotFoundError:
-            raise MissingFileError(
-                f"{path} is missing, with {entry.count:,} rows of the index"
-            ) from None
+            lost = "the trained model" if entry == self.manifest.model else f"{entry.count:,} rows"
+            raise MissingFileError(f"{path} is missing, with {lost} of the index") from None
         if (len(data), zlib.crc32(data)) != (entry.size, entry.crc32):
             raise StorageError(f"{path} is damaged: its checksum does not match")
-        rows = segment.decode(data)
-        return rows[~np.isin(rows.id, entry.removed_ids)] if entry.removed else rows
+        return data
 
     def located(self, entry: SegmentEntry, rows: Rows) -> Rows:
         return relocated(rows, entry.home, str(self.folder))
@@ -52,9 +54,9 @@ class Snapshot:
 
     def verify(self, verify_layout: Callable[[SegmentEntry], None]) -> None:
         faults = []
-        for entry in self.manifest.segments + self.manifest.layouts:
+        for entry in self.manifest.entries:
             try:
-                verify_layout(entry) if entry.arrays else self.read(entry)
+                verify_layout(entry) if entry.arrays else self.read_file(entry)
             except StorageError as fault:
                 faults.append(fault)
         if faults:
@@ -65,7 +67,20 @@ class Snapshot:
         return Rows.joined([*self.scan()] or [self.no_rows()])
 
     def no_rows(self) -> Rows:
-        return Rows.of(self.manifest.settings.recipe.bank.shape)
+        return Rows.of(np.empty(0, self.manifest.settings.record_type))
+
+    def rows_with(self, ids: Array, read: Callable[[SegmentEntry], Rows] | None = None) -> Rows:
+        """The rows with these ids, in that order. `read` stands in for this snapshot's own."""
+        distinct, parts = np.unique(ids), [self.no_rows()]
+        for entry in self.manifest.segments:
+            if len(own := entry.own(distinct)):
+                rows = (read or self.read)(entry)
+                places = np.searchsorted(rows.id, own).clip(max=len(rows) - 1)
+                parts.append(self.located(entry, rows[places[rows.id[places] == own]]))
+        found = Rows.joined(parts)
+        if len(found) < len(distinct):
+            raise InputError(f"the index has no row with the id {np.setdiff1d(ids, found.id)[0]}")
+        return found[np.searchsorted(distinct, ids)]
 
     def rows_at(self, positions: Array) -> Rows:
         """The rows at these sorted positions among the live ones. Only their segments are read."""

@@ -15,7 +15,7 @@ from omsfast.errors import StorageError
 from omsfast.index import segment
 from omsfast.index.layout import write_layout
 from omsfast.index.manifest import NAME, Manifest, SegmentEntry, read_manifest, write_manifest
-from omsfast.index.normaliser import SETTLES_AT, Normaliser, fit_normaliser
+from omsfast.index.normaliser import SETTLES_AT, completed, fit_normaliser, whitened
 from omsfast.index.rows import Rows
 from omsfast.index.settings import Settings
 from omsfast.index.snapshot import MERGE_AT, Snapshot
@@ -25,7 +25,7 @@ from omsfast.runtime.files import PARTIAL, write_whole
 from omsfast.runtime.memory import Array
 from omsfast.runtime.parallel import thread_count
 
-SEGMENT_ROWS = 16384  # about 6 MB, which bounds the memory and the time of any one step
+SEGMENT_ROWS = 16384  # 6 MB of textures, which bounds the memory and the time of any one step
 # Fewer rows than the first are quick to scan. The second bounds the memory of a build.
 LAYOUT_ROWS = 1 << 17, 1 << 19
 
@@ -84,9 +84,7 @@ class Writer:
         """Add rows and remove live ids, in one commit. Returns the new rows' ids."""
         ids = self.manifest.next_id + np.arange(len(rows))
         rows, gone = replace(rows, id=ids), np.unique(np.asarray(replacing, np.int64))
-        new = [
-            self._store(rows[at : at + SEGMENT_ROWS]) for at in range(0, len(rows), SEGMENT_ROWS)
-        ]
+        new = [self.store(rows[at : at + SEGMENT_ROWS]) for at in range(0, len(rows), SEGMENT_ROWS)]
         segments, layouts = (
             tuple(left for entry in entries if (left := entry.without(gone)).count)
             for entries in (self.manifest.segments, self.manifest.layouts)
@@ -105,7 +103,7 @@ class Writer:
                 parts = [self.snapshot.located(entry, self.snapshot.read(entry)) for entry in group]
                 segments = list(self.manifest.segments)
                 start = segments.index(group[0])
-                segments[start : start + len(group)] = [self._store(Rows.joined(parts))]
+                segments[start : start + len(group)] = [self.store(Rows.joined(parts))]
                 self.commit(segments=tuple(segments))
                 self.sweep()
 
@@ -113,17 +111,17 @@ class Writer:
         """End a completed run. The first to leave enough rows fixes the normaliser."""
         self.compact()
         manifest = self.manifest
-        if (
-            manifest.settings.whiten
-            and manifest.normaliser is None
-            and manifest.count >= SETTLES_AT
-        ):
+        if manifest.normaliser is not None:
+            if (normaliser := completed(self.snapshot, manifest.normaliser)) != manifest.normaliser:
+                self.commit(normaliser=normaliser)
+        elif manifest.settings.normalised and manifest.count >= SETTLES_AT:
             self.commit(normaliser=fit_normaliser(self.snapshot))
         self.lay_out()
 
     def lay_out(self, afresh: bool = False) -> None:
         """Cover rows with layouts: anew where a quarter are removed, and new rows once many."""
-        if self.manifest.settings.whiten and self.manifest.normaliser is None:
+        settings = self.manifest.settings
+        if settings.fused or (settings.whiten and self.manifest.normaliser is None):
             return
         if afresh and self.manifest.layouts:
             self.commit(layouts=())
@@ -143,7 +141,7 @@ class Writer:
 
     def _layout(self, first_id: int, stop_id: int) -> SegmentEntry:
         """Of the rows with these ids, or of as many of the first as one layout takes."""
-        normalise, parts = Normaliser(self.snapshot), []
+        parts = []
         ids: list[Array] = []
         for entry in self.manifest.segments:
             if (
@@ -154,24 +152,22 @@ class Writer:
                 rows = self.snapshot.read(entry)
                 rows = rows[(first_id <= rows.id) & (rows.id < stop_id)]
                 ids.append(rows.id)
-                parts.append(normalise(rows.gabor, self.n_jobs))
+                parts.append(whitened(self.manifest.normaliser, rows.gabor, self.n_jobs))
         numbers, rings = np.concatenate(ids), as_rings(np.concatenate(parts), "features")
         parts.clear()
         name = self.new_name(".h5")
-        size, checksum, arrays = write_layout(
-            self.folder / name, build_tree(rings, thread_count(self.n_jobs), numbers)
-        )
-        return SegmentEntry(
-            name,
-            size,
-            checksum,
-            len(numbers),
-            int(numbers[0]),
-            int(numbers[-1]) + 1,
-            "",
-            (),
-            arrays,
-        )
+        tree = build_tree(rings, thread_count(self.n_jobs), numbers)
+        size, checksum, arrays = write_layout(self.folder / name, tree)
+        return SegmentEntry(name, size, checksum, *_extent(numbers), home="", arrays=arrays)
+
+    def store(self, rows: Rows) -> SegmentEntry:
+        return self.store_file(segment.encode(rows), rows.id)
+
+    def store_file(self, data: bytes, ids: Array) -> SegmentEntry:
+        """Write a file about these rows. It is part of the index once a commit names it."""
+        name = self.new_name(".h5")
+        write_whole(self.folder / name, data)
+        return SegmentEntry(name, len(data), zlib.crc32(data), *_extent(ids), str(self.folder))
 
     def commit(self, **changes: Any) -> None:
         manifest = replace(self.manifest, commit=self.manifest.commit + 1, **changes)
@@ -207,8 +203,7 @@ class Writer:
         if group:
             yield group
 
-    def _store(self, rows: Rows) -> SegmentEntry:
-        data, name = segment.encode(rows), self.new_name(".h5")
-        write_whole(self.folder / name, data)
-        ids = int(rows.id[0]), int(rows.id[-1]) + 1
-        return SegmentEntry(name, len(data), zlib.crc32(data), len(rows), *ids, str(self.folder))
+
+def _extent(ids: Array) -> tuple[int, int, int]:
+    """How many sorted ids there are, the first, and the one after the last."""
+    return len(ids), int(ids[0]), int(ids[-1]) + 1

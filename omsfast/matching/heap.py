@@ -47,8 +47,13 @@ def sorted_keys(heaps: Array) -> Array:
 
 
 def best_keys(first: Array, second: Array) -> Array:
-    """The best k of two answers of k keys each, from different rows."""
-    return sorted_keys(np.stack([first, second], 1))
+    """The best of two answers from different rows, as many as the first has."""
+    return np.sort(np.hstack([first, second]))[:, : first.shape[1]]
+
+
+def least_keys(keys: Array, k: int) -> Array:
+    """Each row's best k, in no order."""
+    return np.partition(keys, k, 1)[:, :k] if k < keys.shape[1] else keys
 
 
 def merge_keys(first: Array, second: Array) -> Array:
@@ -60,9 +65,15 @@ def merge_keys(first: Array, second: Array) -> Array:
 
 
 def join_keys(distances: Array, rows: Array) -> Array:
-    return distances.view(np.int32).astype(np.int64) << ROW_BITS | rows
+    """The float32 distances may be negative."""
+    return _in_order(distances.view(np.int32)).astype(np.int64) << ROW_BITS | rows
 
 
 def split_keys(keys: Array) -> tuple[Array, Array]:
     """(distances, rows)"""
-    return (keys >> ROW_BITS).astype(np.int32).view(np.float32), keys & _ROW_MASK
+    return _in_order((keys >> ROW_BITS).astype(np.int32)).view(np.float32), keys & _ROW_MASK
+
+
+def _in_order(bits: Array) -> Array:
+    """From the bits of floats to integers that sort as they do, and back."""
+    return bits ^ (bits >> 31 & 0x7FFFFFFF)

@@ -1,7 +1,7 @@
 """The fused distance: a weighted mean of normalised ones, over the descriptors a pair shares."""
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 
 import numpy as np
 
@@ -17,7 +17,7 @@ _NO_EVIDENCE = 0.5  # the mean distance, for a pair that shares no descriptor
 
 
 class Fusion:
-    """Compares rows of a *space*: each holds an image's scaled descriptors, end to end.
+    """Compares *points*: each holds an image's scaled descriptors, end to end.
 
     Descriptors with no weight, or that no row was there to normalise, take no part.
     """
@@ -29,7 +29,7 @@ class Fusion:
         turns: Turns,
         threads: int,
     ) -> None:
-        self.turns, self.threads = turns, threads
+        self.all_scalings, self.turns, self.threads = dict(scalings), turns, threads
         # Rings come first.
         names = sorted(scalings, key=lambda name: scalings[name].metric != "oms")
         self.scalings = {
@@ -38,21 +38,23 @@ class Fusion:
             if weights.get(name) and scalings[name].rows and scalings[name].emphasis.any()
         }
         self.weights = {name: float(weights[name]) for name in self.scalings}
+        self.columns: dict[str, slice] = {}
         spans, self.width = [], 0
-        for scaling in self.scalings.values():
-            size = np.count_nonzero(scaling.emphasis)
+        for name, scaling in self.scalings.items():
+            size = int(np.count_nonzero(scaling.emphasis))
             size *= turns.orientations if scaling.metric == "oms" else 1
             spans.append((KERNELS[scaling.metric], self.width, self.width + size))
+            self.columns[name] = slice(self.width, self.width + size)
             self.width += -(-size // LANES) * LANES
         self._spans = np.array(spans, np.intp).reshape(-1, 3)
 
-    def space(self, records: Array) -> Array:
+    def place(self, records: Array) -> Array:
         rows = aligned((len(records), self.width), np.float32)
         for top in range(0, len(records), _BLOCK_ROWS):
             block, part = rows[top : top + _BLOCK_ROWS], records[top : top + _BLOCK_ROWS]
             block[...] = 0
-            for (name, scaling), span in zip(self.scalings.items(), self._columns(), strict=True):
-                block[:, span] = scaling(part[name])
+            for name, scaling in self.scalings.items():
+                block[:, self.columns[name]] = scaling(part[name])
         return rows
 
     def matrix(self, first: Array, second: Array, out: Array | None = None) -> Array:
@@ -70,12 +72,10 @@ class Fusion:
         """Each descriptor's term in `matrix`; 0 where either row lacks it."""
         distances = span_distances(first, second, self._spans, self.turns, self.threads)
         parts, weight = {}, np.zeros((1, 1), np.float32)
-        for (name, scaling), own, span in zip(
-            self.scalings.items(), distances, self._columns(), strict=True
-        ):
+        for (name, scaling), own in zip(self.scalings.items(), distances, strict=True):
             parts[name] = part = scaling.external(own)
             part *= self.weights[name]
-            if math.isnan(first[:, span.start].sum() + own[:1].sum()):
+            if math.isnan(first[:, self.columns[name].start].sum() + own[:1].sum()):
                 missing = np.isnan(own)
                 part[missing] = 0
                 weight = weight + np.float32(self.weights[name]) * ~missing
@@ -97,7 +97,8 @@ class Fusion:
     def embedding(self, rows: Array) -> Array:
         """Vectors whose Euclidean distances rank much as fused ones do, unturned, for K-means."""
         points = np.zeros_like(rows)
-        for (name, scaling), span in zip(self.scalings.items(), self._columns(), strict=True):
+        for name, scaling in self.scalings.items():
+            span = self.columns[name]
             if scaling.metric == "jeffrey":  # within a factor of 1.5 of the roots' squared distance
                 values, slope = np.sqrt(rows[:, span]), 1.0
             else:  # near its mean, a distance grows as its square over twice that mean
@@ -107,6 +108,3 @@ class Fusion:
                 gain = math.sqrt(self.weights[name] * slope / scaling.deviation)
                 points[present, span] = (values[present] - values[present].mean(0)) * gain
         return points
-
-    def _columns(self) -> Iterator[slice]:
-        return (slice(start, stop) for _, start, stop in self._spans.tolist())

@@ -12,6 +12,7 @@ from PIL import Image, ImageOps
 import omsfast
 from omsfast import Index
 from omsfast.index import distances, searching, writer
+from omsfast.index.normaliser import whitened
 
 
 @pytest.fixture
@@ -30,7 +31,7 @@ def large(tmp_path, features, monkeypatch):
 
 def assert_exact(index, queries, **options):
     items, table = index.table()
-    normalised = index.read(lambda searcher: searcher.space(queries.astype(np.float32), {}))
+    normalised = index.read(lambda s: whitened(s.normaliser, queries.astype(np.float32), None))
     expected, rows = omsfast.knn(normalised, table, 7, substeps=2, **options)
     for batch in len(queries), 1:
         found = Index.open(index.path).search_features(queries[:batch], 7, **options)

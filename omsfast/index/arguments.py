@@ -1,0 +1,76 @@
+"""Check the features and ids that users hand to an index."""
+
+import math
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from omsfast.errors import InputError, whole_number
+from omsfast.features.catalogue import GABOR, Metric
+from omsfast.features.records import as_records, by_name
+from omsfast.index.settings import Settings
+from omsfast.matching.divergence import as_histograms
+from omsfast.matching.rings import as_numbers, as_rings
+from omsfast.runtime.memory import Array
+
+Features = ArrayLike | Mapping[str, ArrayLike]
+
+_GREATEST = 1e12  # so that no sum of squares overflows
+
+
+def as_features(records: Array, settings: Settings) -> Any:
+    """As users get them: an array for textures, and for photos one for each descriptor."""
+    return by_name(records) if settings.fused else records[GABOR]
+
+
+def checked_records(features: Features, settings: Settings) -> Array:
+    """A plain array is Gabor features. For photos, a row of NaN is a missing descriptor."""
+    named = features if isinstance(features, Mapping) else {GABOR: features}
+    if unknown := [name for name in named if name not in settings.metrics] or not named:
+        given = f", not {unknown[0]!r}" if isinstance(unknown, list) else ""
+        raise InputError(f"this index takes the descriptors {', '.join(settings.metrics)}{given}")
+    columns = {
+        name: _gabor(values, settings)
+        if name == GABOR
+        else checked_vectors(values, name, settings.metrics[name], settings.record_type[name].shape)
+        for name, values in named.items()
+    }
+    counts = {len(column) for column in columns.values()}
+    if len(counts) > 1:
+        raise InputError(f"one descriptor has {min(counts)} rows, and another {max(counts)}")
+    return as_records(columns, counts.pop(), settings.record_type)
+
+
+def checked_vectors(vectors: ArrayLike, name: str, metric: Metric, shape: tuple[int, ...]) -> Array:
+    values = as_numbers(vectors, name)
+    if values.shape[1:] != shape:
+        raise InputError(f"{name} must have the shape (items, {shape[0]}), not {values.shape}")
+    known = np.where(np.isnan(values).all(1, keepdims=True), 0, values)
+    if not (usable := (np.abs(known) <= _GREATEST).all(1)).all():
+        raise InputError(
+            f"row {usable.argmin()} of {name} holds NaN, or a number beyond {_GREATEST:g}"
+        )
+    if metric == "jeffrey":
+        as_histograms(known, name)
+    return values
+
+
+def checked_ids(ids: Iterable[int]) -> Array:
+    return np.array([whole_number("an id", id, 0, 2**63 - 1) for id in ids], np.int64)
+
+
+def _gabor(features: ArrayLike, settings: Settings) -> Array:
+    bank = settings.recipe.bank
+    rings = as_rings(features, "features", bank.orientations)
+    if np.shape(features)[1:] not in (bank.shape, (math.prod(bank.shape),)):
+        raise InputError(
+            f"this index takes features of shape (items, {str(bank.shape)[1:-1]}), not "
+            f"{np.shape(features)}; make them with {bank}"
+        )
+    if rings.min(initial=0) < 0:
+        raise InputError(
+            "an index takes raw Gabor features, and these are negative, as whitened ones are"
+        )
+    return rings.reshape(len(rings), *bank.shape)

@@ -1,0 +1,47 @@
+"""Classify by kernel ridge regression on the fused distance."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from omsfast.retrieval.fusion import Fusion
+from omsfast.runtime.memory import Array
+
+MOST_EXAMPLES = 5000  # fitting takes their square in memory, and their cube in time
+
+# Chosen on 40 Corel CDs.
+_DECAY = 1.5  # of the kernel, per unit of fused distance
+_RIDGE = 0.02
+_BLOCK_ROWS = 1024
+
+
+@dataclass(frozen=True)
+class Ridge:
+    fusion: Fusion
+    points: Array  # the examples, placed
+    labels: Array
+    coefficients: Array  # (examples, classes), with the classes in sorted order
+
+    @classmethod
+    def fit(cls, fusion: Fusion, records: Array, labels: Array) -> Self:
+        points = fusion.place(records)
+        members = labels[:, None] == np.unique(labels)
+        kernel = _kernel(fusion.matrix(points, points), fusion)
+        kernel.flat[:: len(kernel) + 1] += _RIDGE
+        # Not Cholesky: neither OMS nor missing descriptors promise a positive definite kernel.
+        return cls(fusion, points, labels, np.linalg.solve(kernel, members - members.mean(0)))
+
+    def predict(self, records: Array) -> tuple[Array, Array]:
+        """Each record's label, and its distance to the nearest example."""
+        winners, nearest = np.empty(len(records), np.intp), np.empty(len(records), np.float32)
+        for top in range(0, len(records), _BLOCK_ROWS):
+            band = slice(top, top + _BLOCK_ROWS)
+            distances = self.fusion.matrix(self.fusion.place(records[band]), self.points)
+            winners[band] = (_kernel(distances, self.fusion) @ self.coefficients).argmax(1)
+            nearest[band] = distances.min(1)
+        return np.unique(self.labels)[winners], nearest
+
+
+def _kernel(distances: Array, fusion: Fusion) -> Array:
+    return np.exp(-_DECAY * (distances - fusion.floor), dtype=float)
