@@ -28,4 +28,6 @@ def by_name(records: Array) -> dict[str, Array]:
 
 def is_present(values: Array) -> Array:
     """Which rows have one descriptor."""
-    return ~np.isnan(values[(slice(None), *[0] * (values.ndim - 1))])
+    while values.ndim > 1:
+        values = values[:, 0]
+    return ~np.isnan(values)

@@ -70,7 +70,9 @@ def _npz(path: Path, table: _Table) -> None:
         name: [*map(to_text, getattr(table.rows, name).tolist())] for name in ("path", "label")
     }
     texts["names"] = names_of(table.rows, table.settings)
-    columns = table.arrays() | {name: np.array(column, str) for name, column in texts.items()}
+    columns: dict[str, Any] = table.arrays() | {
+        name: np.array(column, str) for name, column in texts.items()
+    }
     with replacing(path) as partial, partial.open("wb") as file:
         np.savez(file, **columns)
 

@@ -399,7 +399,7 @@ class Index:
 
     def _examples(self, examples: Any) -> Array:
         """The records of ids and images."""
-        given = [examples] if isinstance(examples, Integral) else examples
+        given: Any = [examples] if isinstance(examples, Integral) else examples
         if not (isinstance(given, np.ndarray) and given.ndim == 1):
             given = each_source(given)
         features = [

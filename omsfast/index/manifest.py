@@ -136,7 +136,7 @@ def summary(folder: Path) -> dict[str, Any]:
 
 
 def _entry(stored: dict[str, Any]) -> SegmentEntry:
-    return SegmentEntry(**stored | {"removed": tuple(map(tuple, stored["removed"]))})
+    return replace(SegmentEntry(**stored), removed=tuple(map(tuple, stored["removed"])))
 
 
 def _checksum(content: dict[str, Any]) -> int:

@@ -23,9 +23,12 @@ from omsfast.index.shelf import Shelf
 from omsfast.index.snapshot import Snapshot
 from omsfast.index.spaces import Batches, SearchOptions, Space, space_for
 from omsfast.matching.heap import EMPTY, best_keys, split_keys
+from omsfast.matching.pairs import Match
 from omsfast.retrieval.ranking import SHORTLIST, Examples, rank
 from omsfast.runtime.cluster import Client, require_visible, spread
 from omsfast.runtime.memory import Array, fits_easily, require_memory
+
+__all__ = ["Hit", "SearchOptions", "Searcher"]
 
 _HIT_BYTES = 1000
 
@@ -59,7 +62,7 @@ class Searcher:
 
     def __init__(self, snapshot: Snapshot, previous: "Searcher | None" = None) -> None:
         self.snapshot, self.settings = snapshot, snapshot.manifest.settings
-        self.shelf = Shelf(snapshot.manifest, previous.shelf if previous else None)
+        self.shelf: Shelf = Shelf(snapshot.manifest, previous.shelf if previous else None)
 
     @functools.cached_property
     def normaliser(self) -> State | None:
@@ -180,7 +183,7 @@ class Searcher:
         counts = np.array([len(ids) for ids in found], np.intp)
         rows = self.rows_with(np.concatenate([np.empty(0, np.int64), *found]))
         best, parts = space.explain(queries, rows.features, counts)
-        hits = _as_hits(rows, list(vars(best).values()), parts)
+        hits = _as_hits(rows, best, parts)
         return [list(itertools.islice(hits, count)) for count in counts.tolist()]
 
     def _refined(
@@ -193,15 +196,18 @@ class Searcher:
         parts = parts or {GABOR: best.distance}
         parts |= {name: added[first] for name, added in ranking.adjustments.items()}
         best = replace(best, distance=ranking.distances[first])
-        return list(_as_hits(rows[first], list(vars(best).values()), parts))
+        return list(_as_hits(rows[first], best, parts))
 
 
-def _as_hits(rows: Rows, measures: list[Array], parts: dict[str, Array]) -> Iterator[Hit]:
+def _as_hits(rows: Rows, best: Match, parts: dict[str, Array]) -> Iterator[Hit]:
+    measures = {name: column.tolist() for name, column in vars(best).items()}
     shares = {name: part.tolist() for name, part in parts.items()}
-    columns = zip(items_of(rows), *(measure.tolist() for measure in measures), strict=True)
-    for at, (item, *values) in enumerate(columns):
-        own = {name: part[at] for name, part in shares.items()}
-        yield Hit(*vars(item).values(), *values, own)
+    for at, item in enumerate(items_of(rows)):
+        yield Hit(
+            **vars(item),
+            **{name: column[at] for name, column in measures.items()},
+            parts={name: share[at] for name, share in shares.items()},
+        )
 
 
 def _keys_on_worker(folder: Path, manifest: Manifest, options: SearchOptions, *task: Any) -> Array:

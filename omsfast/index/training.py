@@ -86,14 +86,15 @@ def _examples(snapshot: Snapshot, labels: Mapping[Any, Any] | None) -> Rows:
     # Features that were added under a name have no absolute path.
     spellings = {to_bytes(each): path for path in given for each in (path, absolute(path))}
     by_path = {spelling: given[path] for spelling, path in spellings.items()}
-    unseen, found = set(given), []
+    unseen = set(given)
+    found: list[bytes] = []
     for rows in snapshot.scan():
         paths = rows.path.tolist()
         found += rows.label.tolist() if labels is None else [by_path.get(p, b"") for p in paths]
         unseen.difference_update(map(spellings.get, paths))
     if unseen:
         raise InputError(f"the index does not hold {min(unseen)}")
-    column = np.array(found, bytes)
+    column = np.array(found, np.bytes_)
     positions = np.random.default_rng(0).permutation(np.flatnonzero(column != b""))
     names, classes = np.unique(column[positions], return_inverse=True)
     if not 2 <= len(names) <= MOST_EXAMPLES // 2:

@@ -46,8 +46,18 @@ class Scaling:
 
     @classmethod
     def from_dict(cls, state: dict[str, Any]) -> Self:
-        arrays = {name: np.float32(state[name]) for name in ("centre", "spread", "emphasis")}
-        return cls(**state | arrays)
+        centre, spread, emphasis = (
+            np.array(state[name], np.float32) for name in ("centre", "spread", "emphasis")
+        )
+        return cls(
+            state["metric"],
+            centre,
+            spread,
+            emphasis,
+            state["mean"],
+            state["deviation"],
+            state["rows"],
+        )
 
     def as_dict(self) -> dict[str, Any]:
         return {name: np.asarray(value).tolist() for name, value in vars(self).items()}
@@ -62,7 +72,7 @@ class Scaling:
             # What hardly varies in a small sample must not become all that counts.
             spread = np.maximum(spread, 1e-3 * spread.mean()) if spread.any() else spread + 1
             centre = attributes.mean((0, 2), float)
-            scaling = replace(scaling, centre=np.float32(centre), spread=np.float32(spread))
+            scaling = replace(scaling, centre=centre.astype("f4"), spread=spread.astype("f4"))
         rows = scaling(np.random.default_rng(0).permutation(values)[:PAIRED_ROWS])
         spans = np.array([[KERNELS[self.metric], 0, rows.shape[1]]])
         padded = np.pad(rows, [(0, 0), (0, -rows.shape[1] % LANES)])

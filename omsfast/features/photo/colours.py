@@ -9,7 +9,7 @@ from omsfast.segmentation.grey import prewitt
 
 _STEPS_ACROSS = 64  # the correlogram's step is this part of the longer side
 _DOUBT = 20  # pixels; it keeps a rare colour's chance near 0
-_STRENGTHS = np.float32([6, 15, 40, 100]) ** 2
+_STRENGTHS = np.array([6, 15, 40, 100], np.float32) ** 2
 _BANDS = 6
 
 

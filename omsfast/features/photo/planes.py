@@ -11,7 +11,7 @@ DIRECTIONS = 16
 
 _FAINTEST_COLOUR = 2  # levels; compression leaves this much in a grey scan
 _BORDERS = np.pi * (np.arange(DIRECTIONS) + 0.5) / DIRECTIONS
-_BORDER_SINES, _BORDER_COSINES = np.float32([np.sin(_BORDERS), np.cos(_BORDERS)])
+_BORDER_SINES, _BORDER_COSINES = np.array([np.sin(_BORDERS), np.cos(_BORDERS)], np.float32)
 
 
 class Planes:

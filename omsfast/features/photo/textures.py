@@ -48,7 +48,7 @@ def cooccurrence(planes: Planes) -> Array:
     for matrix, offset in zip(pairs, _OFFSETS, strict=True):
         here, there = neighbours(greys, *offset)
         both = np.bitwise_and(*neighbours(planes.half_inside, *offset))
-        matrix.flat = counts(here * np.uint8(_GREYS) + there, both, _GREYS**2)
+        matrix.flat[:] = counts(here * np.uint8(_GREYS) + there, both, _GREYS**2)
     pairs = pairs + pairs.swapaxes(1, 2)
     pairs /= np.maximum(pairs.sum((1, 2), keepdims=True), 1)
     terms = [_GAPS * pairs, pairs / (1 + _GAPS), pairs**2, -pairs * np.log(pairs + 1e-300)]
