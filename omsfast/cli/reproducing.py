@@ -1,14 +1,40 @@
 """`omsfast reproduce`"""
 
 import json
+from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from omsfast.cli import options
-from omsfast.cli.terminal import print_table, printable, say
+from omsfast.cli.terminal import finish, print_table, printable, say
 from omsfast.runtime.files import MARK, write_whole
+
+if TYPE_CHECKING:
+    from omsfast.evaluation.fusion_paper import Experiment
+
+_SHOWN_CLASSES = 10
+
+
+def _experiment_options(folder: str, trials: int, trials_help: str) -> Any:
+    return options.together(
+        click.option(
+            "-o",
+            "--output",
+            default=folder,
+            type=click.Path(file_okay=False, path_type=Path),
+            show_default=True,
+            help="A folder for the pictures and JSON.",
+        ),
+        click.option(
+            "--trials", default=trials, type=options.POSITIVE, show_default=True, help=trials_help
+        ),
+        click.option("--seed", default=0, type=click.IntRange(0), show_default=True),
+        options.overwrite,
+        options.jobs,
+    )
 
 
 @click.group()
@@ -22,24 +48,7 @@ def reproduce() -> None:
     type=click.Path(exists=True, file_okay=False, path_type=Path),
     help="The Brodatz album.  [default: drawn textures]",
 )
-@click.option(
-    "-o",
-    "--output",
-    default="omsfast-oms",
-    type=click.Path(file_okay=False, path_type=Path),
-    show_default=True,
-    help="A folder for the figures and JSON.",
-)
-@click.option(
-    "--trials",
-    default=10,
-    type=options.POSITIVE,
-    show_default=True,
-    help="K-means runs at each epoch limit.",
-)
-@click.option("--seed", default=0, type=click.IntRange(0), show_default=True)
-@options.overwrite
-@options.jobs
+@_experiment_options("omsfast-oms", 10, "K-means runs at each epoch limit.")
 def _oms(
     data: Path | None, output: Path, trials: int, seed: int, overwrite: bool, n_jobs: int | None
 ) -> None:
@@ -106,3 +115,82 @@ def _oms(
         json.dumps({"generator": MARK, "data": source, "seed": seed, "methods": methods}).encode(),
     )
     click.echo(f"\nFigures 4 and 5 and the numbers are in {printable(output)}.")
+
+
+@reproduce.command("fusion")
+@click.option(
+    "--data",
+    required=True,
+    type=click.Path(exists=True, file_okay=False, path_type=Path),
+    help="Photos, in a folder for each class.",
+)
+@_experiment_options("omsfast-fusion", 5, "Random splits for each figure.")
+def _fusion(
+    data: Path, output: Path, trials: int, seed: int, overwrite: bool, n_jobs: int | None
+) -> None:
+    """Shi and Shao's Tables I and II, an ablation, and a sheet of sample hits."""
+    import numpy as np
+
+    from omsfast.evaluation import fusion_paper as paper
+    from omsfast.evaluation.protocol import load_images
+    from omsfast.index.settings import DEFAULT
+    from omsfast.runtime.parallel import thread_count
+
+    output.mkdir(parents=True, exist_ok=True)
+    sheet, results = output / "hits.html", output / "results.json"
+    for path in sheet, results:
+        options.check_output(path, overwrite)
+    images = load_images(data, None, DEFAULT.changed("photo"), n_jobs)
+    labels = np.array(images.items.labels)
+    experiment = paper.Experiment(
+        images.records, labels, images.settings, trials, seed, thread_count(n_jobs)
+    )
+    say(f"Classifying {len(labels):,} photos of {len(set(labels)):,} classes.")
+    tables = {size: experiment.table(size) for size in experiment.sizes}
+    click.echo(f"Tables I and II: accuracy in per cent over {trials} trials (mean, deviation)")
+    columns: dict[str, Any] = {"training images a class": experiment.training}
+    for size, table in tables.items():
+        columns[f"{size:,} images"] = [f"{a.mean:.1f} ({a.deviation:.1f})" for a in table.values()]
+        if size in paper.PUBLISHED:
+            columns[f"paper, {size:,}"] = paper.PUBLISHED[size]
+    print_table(list(columns), zip(*columns.values(), strict=False))
+
+    ablation = dict(experiment.ablation())
+    click.echo(f"\nAblation on {experiment.sizes[0]:,} images, in per cent")
+    print_table(
+        ["", f"P@{paper.DEPTH}", "re-ranked", *(f"n = {n}" for n in ablation["default"].accuracy)],
+        [
+            [name, *(f"{x:.1f}" for x in (a.precision, a.reranked_precision, *a.accuracy.values()))]
+            for name, a in ablation.items()
+        ],
+    )
+    _write_sample_hits(sheet, experiment, images.items.names)
+    accuracy = {size: {n: a._asdict() for n, a in t.items()} for size, t in tables.items()}
+    numbers = {"accuracy": accuracy, "ablation": {name: asdict(a) for name, a in ablation.items()}}
+    write_whole(results, json.dumps({"generator": MARK, "seed": seed, **numbers}).encode())
+    click.echo(f"\nSample hits and the numbers are in {printable(output)}.")
+    finish(images.skipped, True)
+
+
+def _write_sample_hits(path: Path, experiment: "Experiment", names: Sequence[str]) -> None:
+    """For the first image of each class."""
+    import numpy as np
+
+    from omsfast.evaluation.fusion_paper import best_hits, fused_and_reranked
+    from omsfast.tables.names import image_of
+    from omsfast.web.gallery import Card, write_gallery
+
+    photos = experiment.drawn(experiment.sizes[0], 0)
+    hits = best_hits(fused_and_reranked(experiment.fusion(photos), photos)[1])
+
+    def card(at: int, caption: str) -> Card:
+        return Card(image_of(names[photos.rows[at]]), 0, None, caption)
+
+    sections = [
+        (
+            photos.labels[at],
+            [card(at, "query"), *(card(hit, photos.labels[hit]) for hit in hits[at])],
+        )
+        for at in np.unique(photos.labels, return_index=True)[1][:_SHOWN_CLASSES]
+    ]
+    write_gallery(path, "Sample hits", sections, experiment.settings.recipe)

@@ -78,8 +78,8 @@ def prepare(
         if preset and (source / NAME).exists():
             raise InputError(f"{source} is an index, which has its own preset")
         n_jobs = options.get("n_jobs")
-        found = _load_images(source, labels, DEFAULT.changed(preset), n_jobs)
-        asked = _load_images(queries, query_labels, found.settings, n_jobs) if queries else found
+        found = load_images(source, labels, DEFAULT.changed(preset), n_jobs)
+        asked = load_images(queries, query_labels, found.settings, n_jobs) if queries else found
         if asked.settings.recipe != found.settings.recipe:
             raise InputError(f"{queries} was indexed with other settings than the gallery")
         own = _own_methods(asked, found, scale_shifts, options | {"weights": weights or {}})
@@ -117,7 +117,7 @@ def prepare(
     return trial
 
 
-def _load_images(source: Path, labels: Path | None, like: Settings, n_jobs: int | None) -> Images:
+def load_images(source: Path, labels: Path | None, like: Settings, n_jobs: int | None) -> Images:
     """Classes are the index's labels or the folders' names, unless a table gives them."""
 
     def load(searcher: Searcher) -> Images:

@@ -28,9 +28,10 @@ def as_features(records: Array, settings: Settings) -> Any:
 def checked_records(features: Features, settings: Settings) -> Array:
     """A plain array is Gabor features. For photos, a row of NaN is a missing descriptor."""
     named = features if isinstance(features, Mapping) else {GABOR: features}
-    if unknown := [name for name in named if name not in settings.metrics] or not named:
-        given = f", not {unknown[0]!r}" if isinstance(unknown, list) else ""
-        raise InputError(f"this index takes the descriptors {', '.join(settings.metrics)}{given}")
+    if not named or named.keys() - settings.metrics.keys():
+        raise InputError(
+            f"this index takes features called {', '.join(settings.metrics)}, not {list(named)}"
+        )
     columns = {
         name: _gabor(values, settings)
         if name == GABOR

@@ -195,14 +195,14 @@ class Index:
         self,
         labels: Mapping[Any, str] | None = None,
         *,
-        keep: float | None = None,
+        keep: float = 0.5,
         n_jobs: int | None = None,
     ) -> "Training":
         """Learn from a photo index's labelled rows, for every later search and classification.
 
         Args:
             labels: Files' labels by path, in place of the index's own, which stay as they are.
-            keep: The share of attributes that rough sets keep; 1 keeps all, unweighted.
+            keep: The share of attributes that rough sets keep.
         """
         from omsfast.index.training import train
 

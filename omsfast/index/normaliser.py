@@ -35,12 +35,12 @@ def normaliser_of(snapshot: Snapshot) -> State | None:
 
 def fit_normaliser(snapshot: Snapshot, use_labels: bool = False) -> State:
     """The next version. What training has chosen stays."""
-    settings, sample = snapshot.manifest.settings, _sample(snapshot)
+    settings, sample = snapshot.manifest.settings, sample_of(snapshot)
     if settings.fused:
         if use_labels:
             raise InputError("a photo index learns from labels by `omsfast train`")
         old = scalings_of(snapshot.manifest.normaliser, settings)
-        fitted = _stored({name: _fitted(old[name], sample, name, settings) for name in old})
+        fitted = stored({name: _fitted(old[name], sample, name, settings) for name in old})
         use_labels = any((scaling.emphasis != 1).any() for scaling in old.values())
     else:
         if use_labels:
@@ -49,7 +49,7 @@ def fit_normaliser(snapshot: Snapshot, use_labels: bool = False) -> State:
                 raise InputError("fitting on labels needs an index with at least two of them")
         whitener = Whitener().fit(sample.gabor, sample.label if use_labels else None)
         fitted = {name: np.asarray(getattr(whitener, name)).tolist() for name in _WHITENER}
-    return _next_version(snapshot, len(sample), use_labels) | fitted
+    return next_version(snapshot, len(sample), use_labels) | fitted
 
 
 def completed(snapshot: Snapshot, state: State) -> State:
@@ -57,7 +57,7 @@ def completed(snapshot: Snapshot, state: State) -> State:
     settings = snapshot.manifest.settings
     scalings = scalings_of(state, settings) if settings.fused else {}
     if scarce := {name: s for name, s in scalings.items() if s.rows < PAIRED_ROWS}:
-        sample = _sample(snapshot)
+        sample = sample_of(snapshot)
         for name, old in scarce.items():
             if (new := _fitted(old, sample, name, settings)).rows > 2 * old.rows:
                 state = with_scalings(state, {name: new})
@@ -65,8 +65,8 @@ def completed(snapshot: Snapshot, state: State) -> State:
 
 
 def with_scalings(state: State, scalings: dict[str, Scaling]) -> State:
-    stored = state["descriptors"] | _stored(scalings)["descriptors"]
-    return state | {"version": state["version"] + 1, "descriptors": stored}
+    descriptors = state["descriptors"] | stored(scalings)["descriptors"]
+    return state | {"version": state["version"] + 1, "descriptors": descriptors}
 
 
 def whitened(state: State | None, features: Array, n_jobs: int | None) -> Array:
@@ -79,11 +79,9 @@ def whitened(state: State | None, features: Array, n_jobs: int | None) -> Array:
 
 def scalings_of(state: State | None, settings: Settings) -> dict[str, Scaling]:
     """One for every descriptor of the index, fitted or not."""
-    stored, none = state["descriptors"] if state else {}, np.empty(0, settings.record_type)
+    known, none = state["descriptors"] if state else {}, np.empty(0, settings.record_type)
     return {
-        name: Scaling.from_dict(stored[name])
-        if name in stored
-        else Scaling.plain(metric, none[name])
+        name: Scaling.from_dict(known[name]) if name in known else Scaling.plain(metric, none[name])
         for name, metric in settings.metrics.items()
     }
 
@@ -93,15 +91,14 @@ def turns_of(settings: Settings) -> Turns:
 
 
 def _fitted(scaling: Scaling, sample: Rows, name: str, settings: Settings) -> Scaling:
-    new = scaling.fitted(sample.features[name], turns_of(settings))
-    return new if new.rows else scaling
+    return scaling.fitted(sample.features[name], turns_of(settings))
 
 
-def _stored(scalings: dict[str, Scaling]) -> State:
+def stored(scalings: dict[str, Scaling]) -> State:
     return {"descriptors": {name: scaling.as_dict() for name, scaling in scalings.items()}}
 
 
-def _sample(snapshot: Snapshot) -> Rows:
+def sample_of(snapshot: Snapshot) -> Rows:
     count = snapshot.manifest.count
     if count == 0:
         raise InputError("the index is empty, so there is nothing to fit")
@@ -109,7 +106,7 @@ def _sample(snapshot: Snapshot) -> Rows:
     return snapshot.rows_at(np.sort(positions))
 
 
-def _next_version(snapshot: Snapshot, sample: int, labels: bool) -> State:
+def next_version(snapshot: Snapshot, sample: int, labels: bool) -> State:
     previous = snapshot.manifest.normaliser
     return {
         "version": previous["version"] + 1 if previous else 1,

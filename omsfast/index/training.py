@@ -11,7 +11,7 @@ import numpy as np
 from omsfast.errors import InputError
 from omsfast.images.find import absolute
 from omsfast.index import segment
-from omsfast.index.normaliser import fit_normaliser, scalings_of, turns_of, with_scalings
+from omsfast.index.normaliser import next_version, sample_of, scalings_of, stored, turns_of
 from omsfast.index.rows import Rows, to_bytes, to_text
 from omsfast.index.searching import Searcher
 from omsfast.index.snapshot import Snapshot
@@ -33,25 +33,24 @@ class Training:
     attributes: dict[str, tuple[int, int]]
 
 
-def train(writer: Writer, labels: Mapping[Any, Any] | None, keep: float | None) -> Training:
+def train(writer: Writer, labels: Mapping[Any, Any] | None, keep: float) -> Training:
     settings = writer.manifest.settings
     if not settings.fused:
         raise InputError(
             "training is for the photo preset; textures learn by `omsfast refit --use-labels`"
         )
     rows = _examples(writer.snapshot, labels)
-    normaliser = fit_normaliser(writer.snapshot)
-    everything = {
-        name: replace(scaling, emphasis=np.ones_like(scaling.emphasis))
-        for name, scaling in scalings_of(normaliser, settings).items()
+    sample, turns = sample_of(writer.snapshot).features, turns_of(settings)
+    untrained = {
+        name: s.fitted(sample[name], turns) for name, s in scalings_of(None, settings).items()
     }
-    threads = thread_count(writer.n_jobs)
-    fusion = Fusion(everything, settings.weighed({}), turns_of(settings), threads)
+    fusion = Fusion(untrained, settings.weighed({}), turns, thread_count(writer.n_jobs))
+    if not fusion.scalings:
+        raise InputError("no image of the index has any of the descriptors that it weighs")
     names = np.array([*map(to_text, rows.label.tolist())])
-    fusion = emphasised(fusion, rows.features, names, keep)
+    fusion = emphasised(fusion, rows.features, names, sample, keep)
     model = Ridge.fit(fusion, rows.features, names)
-    normaliser = with_scalings(normaliser, fusion.all_scalings)
-    normaliser["fitted_on"]["labels"] = True
+    normaliser = next_version(writer.snapshot, len(sample), True) | stored(fusion.all_scalings)
     arrays = {"points": model.points, "coefficients": model.coefficients}
     arrays |= {"label": rows.label, "image": np.unique(rows.path, return_inverse=True)[1]}
     scalings = {name: scaling.as_dict() for name, scaling in fusion.scalings.items()}

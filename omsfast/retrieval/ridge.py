@@ -11,8 +11,8 @@ from omsfast.runtime.memory import Array
 MOST_EXAMPLES = 5000  # fitting takes their square in memory, and their cube in time
 
 # Chosen on 40 Corel CDs.
-_DECAY = 1.5  # of the kernel, per unit of fused distance
-_RIDGE = 0.02
+_DECAY = 1.0  # of the kernel, per unit of fused distance
+_RIDGE = 0.03
 _BLOCK_ROWS = 1024
 
 
@@ -28,9 +28,12 @@ class Ridge:
         points = fusion.place(records)
         members = labels[:, None] == np.unique(labels)
         kernel = _kernel(fusion.matrix(points, points), fusion)
-        kernel.flat[:: len(kernel) + 1] += _RIDGE
-        # Not Cholesky: neither OMS nor missing descriptors promise a positive definite kernel.
-        return cls(fusion, points, labels, np.linalg.solve(kernel, members - members.mean(0)))
+        # Least squares, because neither OMS nor missing descriptors promise a positive definite
+        # kernel, and a ridge added to a negative eigenvalue could cancel it.
+        normal = kernel @ kernel.T
+        normal.flat[:: len(normal) + 1] += _RIDGE**2
+        targets = kernel @ (members - members.mean(0))
+        return cls(fusion, points, labels, np.linalg.solve(normal, targets))
 
     def predict(self, records: Array) -> tuple[Array, Array]:
         """Each record's label, and its distance to the nearest example."""

@@ -65,6 +65,8 @@ class Scaling:
     def fitted(self, values: Array, turns: Turns) -> Self:
         """With the statistics of the rows that are not missing. The emphasis stays."""
         values = values[is_present(values)]
+        if len(values) == 0 or not self.emphasis.any():
+            return self
         scaling = replace(self, rows=len(values))
         if len(values) > 1 and self.metric in ("oms", "euclidean"):
             attributes = _attributes(self.metric, values)

@@ -30,7 +30,7 @@ def test_index_search_and_maintain(run, folder):
     assert hits[0] == {
         **{"query": str(query), "rank": 1, "id": 13, "path": str(query), "page": 0},
         **{"box": [0, 0, 96, 96], "label": "texture02", "distance": 0, "angle": 0},
-        **{"mirrored": False, "zoom": 1},
+        **{"mirrored": False, "zoom": 1, "parts": {}},
     }
     assert "zoom" in run("search", "index", query, "--scale-shifts", 1, "--box", "0,0,64,64").stdout
     assert "0 added, 0 updated, 30 unchanged" in run("index", folder, "-o", "index").stdout

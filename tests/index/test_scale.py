@@ -11,7 +11,7 @@ from PIL import Image, ImageOps
 
 import omsfast
 from omsfast import Index
-from omsfast.index import distances, searching, writer
+from omsfast.index import distances, searching, spaces, writer
 from omsfast.index.normaliser import whitened
 
 
@@ -105,7 +105,7 @@ def test_a_matrix_that_fails_leaves_no_file(large, run, tmp_path, monkeypatch):
         raise OSError(28, "No space left on device")
 
     before = set(tmp_path.iterdir())
-    monkeypatch.setattr(distances, "cdist", full)
+    monkeypatch.setattr(spaces, "cdist", full)
     assert "No space" in run("distances", large.path, "-o", "a.h5", status=1).stderr
     usage = shutil.disk_usage(tmp_path)._replace(free=1000)
     monkeypatch.setattr(shutil, "disk_usage", lambda _: usage)
