@@ -1,5 +1,6 @@
 """`omsfast serve`"""
 
+import re
 from pathlib import Path
 
 import click
@@ -7,6 +8,12 @@ import click
 import omsfast
 from omsfast.cli import options
 from omsfast.cli.terminal import counted, say
+
+
+def _host_names(_: click.Context, __: click.Parameter, names: tuple[str, ...]) -> tuple[str, ...]:
+    if not all(re.fullmatch(r"[\w.-]+", name) for name in names):
+        raise click.BadParameter("give a name alone, as in textures.example.org")
+    return names
 
 
 @click.command()
@@ -25,6 +32,7 @@ from omsfast.cli.terminal import counted, say
     "names",
     metavar="NAME",
     multiple=True,
+    callback=_host_names,
     help="Also answer to this Host name, as behind a proxy.",
 )
 @click.option(

@@ -4,17 +4,25 @@ from dataclasses import dataclass
 from typing import Annotated, Any, Self, cast
 
 from fastapi import Body, Path, Query
-from pydantic import BaseModel, ConfigDict, Field, model_validator
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
 
 from omsfast.index.rows import Item
 from omsfast.index.searching import Hit, SearchOptions
 
 MOST_JSON_BYTES = 4_000_000
 
+
+def _not_a_form(upload: bytes) -> bytes:
+    if upload.startswith(b"--"):
+        raise ValueError("send the file's bytes, not a form: curl --data-binary @FILE")
+    return upload
+
+
 Id = Annotated[int, Field(ge=0, lt=2**63)]
 PathId = Annotated[Id, Path(description="An item's id.")]
 Upload = Annotated[
     bytes,
+    AfterValidator(_not_a_form),
     Body(media_type="application/octet-stream", description="An image file's bytes, not a form."),
 ]
 Features = Annotated[
@@ -28,6 +36,15 @@ Features = Annotated[
 
 class _Input(BaseModel):
     model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
+
+
+class _JsonBody(_Input):
+    @model_validator(mode="before")
+    @classmethod
+    def _was_parsed(cls, body: Any) -> Any:
+        if isinstance(body, bytes):
+            raise ValueError("send it with Content-Type: application/json")
+        return body
 
 
 class Matching(_Input):
@@ -71,7 +88,7 @@ class Clustering(_Input):
     members: int = Field(12, ge=1, le=48, description="How many typical members to list of each.")
 
 
-class Described(_Input):
+class Described(_JsonBody):
     features: Features
 
 
@@ -88,7 +105,7 @@ class Selection(_Input):
         return self
 
 
-class Pairs(_Input):
+class Pairs(_JsonBody):
     first: Selection
     second: Selection
 

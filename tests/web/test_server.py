@@ -145,6 +145,7 @@ def test_bad_uploads_are_refused_with_the_cause(client, texture):
     for upload, query, cause in [
         (b"", "", "body: Field required"),
         (b"\xff\xfe text", "", "the upload: not a PNG"),
+        (b"--boundary\r\n", "", "not a form"),
         (encoded(texture)[:500], "", "damaged"),
         (encoded(texture[:20]), "", "the upload: 128x20 is too small"),
         (encoded(np.full((64, 64), np.nan, np.float32), "TIFF"), "", "NaN"),
@@ -199,6 +200,7 @@ def test_bad_features_are_refused_with_the_cause(client):
         ('{"features": [1', "JSON"),
     ]:
         assert cause in refusal(client.post("/api/search/features", content=body, headers=JSON))
+    assert "application/json" in refusal(client.post("/api/search/features", content=vector("1")))
     for body in b"\xff", b"[" * 100_000:
         unread = client.post("/api/search/features", content=body, headers=JSON)
         assert "parsing the body" in refusal(unread, 400)
@@ -260,6 +262,7 @@ def test_the_command_serves_on_loopback_until_it_is_interrupted(index):
 
 def test_the_command_names_what_is_in_its_way(run, index, monkeypatch):
     assert "is not an index" in run("serve", "absent", status=1).stderr
+    assert "a name alone" in run("serve", index.path, "--allow-host", "a:80", status=2).stderr
     with socket.create_server(("127.0.0.1", 0)) as taken:
         port = taken.getsockname()[1]
         assert "already in use" in run("serve", index.path, "--port", port, status=1).stderr
