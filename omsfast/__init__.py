@@ -53,9 +53,12 @@ _HOMES = {
     "pdist": "matching.matrix",
 }
 __all__ = list(_HOMES)
+_MODULES = "plots", "roughset"
 
 
 def __getattr__(name: str) -> object:
+    if name in _MODULES:
+        return import_module(f"omsfast.{name}")
     if name not in _HOMES:
         raise AttributeError(f"module 'omsfast' has no attribute {name!r}")
     globals()[name] = value = getattr(import_module(f"omsfast.{_HOMES[name]}"), name)
@@ -63,4 +66,4 @@ def __getattr__(name: str) -> object:
 
 
 def __dir__() -> list[str]:
-    return [*__all__, "__version__"]
+    return [*__all__, *_MODULES, "__version__"]

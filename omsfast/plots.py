@@ -41,7 +41,7 @@ def plot_bank(bank: GaborBank | None = None) -> Figure:
         >>> from omsfast.plots import plot_bank
         >>> plot_bank(omsfast.GaborBank(scales=4, orientations=6)).savefig("bank.png")
     """
-    bank = Recipe(bank or GaborBank()).bank
+    bank = Recipe(bank or GaborBank()).bank  # which checks it
     figure = Figure((6.4, 5.6), layout="constrained")
     axes = figure.subplots()
     bins = np.fft.fftshift(np.fft.fftfreq(_BINS))

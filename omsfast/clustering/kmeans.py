@@ -58,7 +58,7 @@ class KMeans(MatchingModel):
         clusters = whole_number("n_clusters", self.n_clusters, 1)
         if clusters > len(rings):
             raise InputError(
-                f"{clusters:,} clusters need at least as many items, not n_samples={len(rings)}"
+                f"{clusters:,} clusters need at least as many items, not {len(rings):,}"
             )
         require_memory(
             40 * clusters * rings[0].size * measure.turns.allowed.size + 40 * len(rings),

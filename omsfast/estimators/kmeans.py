@@ -12,7 +12,7 @@ from omsfast.clustering import kmeans
 from omsfast.estimators.base import Estimator, Transformer
 from omsfast.matching.matrix import cdist
 from omsfast.matching.rings import as_rings
-from omsfast.runtime.memory import Array
+from omsfast.runtime.memory import Array, require_memory
 
 _BLOCK_VALUES = 1 << 20
 
@@ -50,16 +50,21 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, Transformer, ClusterMixin, Estimat
 
     def transform(self, X: ArrayLike) -> Array:
         """float32 of shape (items, n_clusters): the distance to each centre."""
-        return np.concatenate(list(self._distances(X)))
+        rings = self._rings(X)
+        size = 8 * len(rings) * len(self.cluster_centers_)  # the blocks, and their whole
+        require_memory(size, "the result", "transform in batches, or use cdist with out=")
+        return np.concatenate(list(self._distances(rings)))
 
     def score(self, X: ArrayLike, y: object = None) -> float:
         """Minus the inertia of `X`, so that greater is better."""
-        nearest = np.concatenate([block.min(1) for block in self._distances(X)])
+        nearest = np.concatenate([block.min(1) for block in self._distances(self._rings(X))])
         return -float(np.square(nearest, dtype=float).sum())
 
-    def _distances(self, X: ArrayLike) -> Iterator[Array]:
+    def _rings(self, X: ArrayLike) -> Array:
+        return as_rings(self._to_use(X), "X", self.orientations)
+
+    def _distances(self, rings: Array) -> Iterator[Array]:
         """A block of rows at a time, because `cdist` packs a copy of all that it is given."""
-        rings = as_rings(self._to_use(X), "X", self.orientations)
         options = self._options() | {"orientations": rings.shape[2]}
         for block in np.array_split(rings, rings.size // _BLOCK_VALUES + 1):
             yield cdist(block, self.cluster_centers_, **options)

@@ -28,9 +28,10 @@ _floats = types.CPointer(types.float32)
 @functools.cache
 def publish_pair(turns: Turns, squared: bool) -> int:
     """Returns the key of a function of (first, second, channels, result) on float32 pointers."""
-    key = key_of((turns, squared))
+    settings = turns.substeps, turns.allowed.tolist(), squared  # however they were spelt
+    key = key_of(settings)
     # Apart, so that the estimate pays nothing for the other's large stack frame.
-    fallback = key_of((turns, squared, "direct"))
+    fallback = key_of((settings, "direct"))
     _publish(fallback, _direct(turns, squared))
     _publish(key, _estimating(turns, squared, fallback))
     return key

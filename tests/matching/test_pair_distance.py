@@ -49,7 +49,7 @@ def test_whole_steps_give_exactly_zero(rng):
         assert not any(distance(x, np.roll(view, shift, -1)) for shift in range(8))
 
 
-def test_squared(rng):
+def test_squared_distances(rng):
     X = rng.random((5, 6, 8), np.float32)
     squared = matrix(omsfast.pair_distance(8, squared=True), X, X)
     assert_allclose(squared, reference.distances(X, X) ** 2, rtol=1e-4)
