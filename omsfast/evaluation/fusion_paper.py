@@ -96,7 +96,11 @@ class Experiment:
         yield "default", self._scores(default, photos)
         yield "no rough sets", self._scores(default, photos, rough=False)
         plain = {name: replace(s, rows=1) for name, s in scalings_of(None, self.settings).items()}
-        yield "no normalisation", self._scores(self._fused(plain, default.weights), photos)
+        unscaled = self._fused(plain, default.weights)
+        yield (
+            "no normalisation",
+            self._scores(unscaled, photos, rough=False),
+        )  # they would normalise
         for share in _MISSING:
             damaged = self._with_missing(photos, share)
             yield f"{share:.0%} missing", self._scores(self.fusion(damaged), damaged)

@@ -11,9 +11,10 @@ from omsfast.retrieval.scaling import KERNELS, Scaling
 from omsfast.runtime.memory import Array, aligned, require_memory
 from omsfast.runtime.vector import LANES
 
+MEAN_DISTANCE = 0.5  # it stands in where there is no evidence
+
 _BLOCK_PAIRS = 1 << 20
 _BLOCK_ROWS = 1024  # whose values stay in the cache while they are scaled
-_NO_EVIDENCE = 0.5  # the mean distance, for a pair that shares no descriptor
 
 
 class Fusion:
@@ -85,8 +86,15 @@ class Fusion:
             part /= np.maximum(weight, np.float32(1e-30))
         if not weight.all():
             unknown = np.broadcast_to(weight == 0, (len(first), len(second)))
-            parts["unknown"] = np.float32(_NO_EVIDENCE) * unknown
+            parts["unknown"] = np.float32(MEAN_DISTANCE) * unknown
         return parts
+
+    def coverage(self, first: Array, second: Array) -> Array:
+        """The share of all the weight that each pair's shared descriptors have."""
+        starts = [span.start for span in self.columns.values()]
+        weights = np.array([*self.weights.values()], np.float32)
+        rows, columns = (~np.isnan(side[:, starts]) for side in (first, second))
+        return (rows * (weights / weights.sum())) @ columns.T
 
     @property
     def floor(self) -> float:

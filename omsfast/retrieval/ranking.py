@@ -1,4 +1,4 @@
-"""Refine a query's shortlist: by the user's feedback, and by the graph of neighbours."""
+"""Refine a query's shortlist: by the user's feedback, or else by the graph of neighbours."""
 
 from collections.abc import Callable
 from typing import NamedTuple
@@ -17,7 +17,7 @@ _SHARPNESS = 8  # a link as long as the shortlist's mean distance weighs e^-8
 _PASSED_ON = 0.9  # the share of its activation that an item hands to its neighbours
 _ROUNDS = 20
 _NOTICEABLE = 0.3  # of the mean activation
-_NEAREST_COUNTS = 6  # the power in the mean distance to a set of examples
+_NEAREST_COUNTS = 3  # the power in the mean distance to a set of examples
 
 
 class Examples(NamedTuple):
@@ -37,27 +37,25 @@ def rank(matrix: Matrix, examples: Examples, candidates: Array, by_neighbours: b
     adjustments = {}
     if len(examples.liked) + len(examples.unliked) > 1:
         adjustments["feedback"] = _by_feedback(matrix, examples, candidates) - distances
-        distances = distances + adjustments["feedback"]
-    if by_neighbours:
+    elif by_neighbours:  # after feedback, it only lowers precision
         adjustments["neighbours"] = neighbour_bonus(matrix, examples.liked, candidates, distances)
-        distances = distances + adjustments["neighbours"]
+    distances = sum(adjustments.values(), distances)
     order = np.argsort(distances, kind="stable")
     return Ranking(order[np.isfinite(distances[order])], distances, adjustments)
 
 
-def neighbour_bonus(matrix: Matrix, seeds: Array, candidates: Array, distances: Array) -> Array:
-    """How far each of the nearest candidates moves towards the query, which is the first seed.
+def neighbour_bonus(matrix: Matrix, query: Array, candidates: Array, distances: Array) -> Array:
+    """How far each of the nearest candidates moves towards the query, a batch of one.
 
-    Activation spreads from the seeds along the links among those candidates. The more of it one
+    Activation spreads from the query along the links among those candidates. The more of it one
     gets, the larger the share of its distance that it loses, so a copy of the query stays first.
     """
     shortlist = np.argsort(distances, kind="stable")[:SHORTLIST]
-    shortlist = shortlist[np.isfinite(distances[shortlist])]
     bonus = np.zeros(len(distances), np.float32)
     if len(shortlist) > 2 * _LINKS:  # with fewer, all are each other's neighbours
-        nodes = np.concatenate([seeds, candidates[shortlist]])
+        nodes = np.concatenate([query, candidates[shortlist]])
         among = matrix(nodes, nodes)
-        activation = _spread(_links(among), len(seeds))
+        activation = _spread(_links(among))
         kept = (1 + activation / (_NOTICEABLE * activation.mean() + 1e-30)) ** -0.5
         bonus[shortlist] = np.maximum(distances[shortlist] - among[0, 0], 0) * (kept - 1)
     return bonus
@@ -75,12 +73,12 @@ def _links(distances: Array) -> Array:
     return weights * scales * scales[:, None]
 
 
-def _spread(links: Array, seeds: int) -> Array:
-    """The activation of all but the first nodes, which are the sources."""
-    activation = source = (np.arange(len(links)) < seeds).astype(float)
+def _spread(links: Array) -> Array:
+    """The activation of all but the first node, which is the source."""
+    activation = source = np.eye(1, len(links))[0]
     for _ in range(_ROUNDS):
         activation = _PASSED_ON * (links @ activation) + source
-    return activation[seeds:]
+    return activation[1:]
 
 
 def _by_feedback(matrix: Matrix, examples: Examples, candidates: Array) -> Array:

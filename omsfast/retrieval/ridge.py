@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from omsfast.retrieval.fusion import Fusion
+from omsfast.retrieval.fusion import MEAN_DISTANCE, Fusion
 from omsfast.runtime.memory import Array
 
 MOST_EXAMPLES = 5000  # fitting takes their square in memory, and their cube in time
@@ -27,7 +27,7 @@ class Ridge:
     def fit(cls, fusion: Fusion, records: Array, labels: Array) -> Self:
         points = fusion.place(records)
         members = labels[:, None] == np.unique(labels)
-        kernel = _kernel(fusion.matrix(points, points), fusion)
+        kernel = _compare(fusion, points, points)[0]
         # Least squares, because neither OMS nor missing descriptors promise a positive definite
         # kernel, and a ridge added to a negative eigenvalue could cancel it.
         normal = kernel @ kernel.T
@@ -40,11 +40,18 @@ class Ridge:
         winners, nearest = np.empty(len(records), np.intp), np.empty(len(records), np.float32)
         for top in range(0, len(records), _BLOCK_ROWS):
             band = slice(top, top + _BLOCK_ROWS)
-            distances = self.fusion.matrix(self.fusion.place(records[band]), self.points)
-            winners[band] = (_kernel(distances, self.fusion) @ self.coefficients).argmax(1)
+            kernel, distances = _compare(self.fusion, self.fusion.place(records[band]), self.points)
+            winners[band] = (kernel @ self.coefficients).argmax(1)
             nearest[band] = distances.min(1)
         return np.unique(self.labels)[winners], nearest
 
 
-def _kernel(distances: Array, fusion: Fusion) -> Array:
-    return np.exp(-_DECAY * (distances - fusion.floor), dtype=float)
+def _compare(fusion: Fusion, first: Array, second: Array) -> tuple[Array, Array]:
+    """The kernel, and the fused distances.
+
+    In the kernel a missing descriptor is at the mean distance. Leaving it out, as a ranking does,
+    would put each pair on a scale of its own, and regression would fit that noise.
+    """
+    distances = fusion.matrix(first, second)
+    filled = MEAN_DISTANCE + (distances - MEAN_DISTANCE) * fusion.coverage(first, second)
+    return np.exp(-_DECAY * (filled - fusion.floor), dtype=float), distances
