@@ -27,6 +27,7 @@ class Card(NamedTuple):
     caption: str
     angle: float | None = None  # with `mirrored`, how the query is turned into this image
     mirrored: bool = False
+    parts: tuple[tuple[str, float], ...] = ()  # of its distance, by name
 
 
 def hit_card(hit: Hit) -> Card:
@@ -35,7 +36,8 @@ def hit_card(hit: Hit) -> Card:
         caption += ", mirrored"
     if hit.zoom != 1:
         caption += f", zoom {hit.zoom:.2f}"
-    return Card(hit.path, hit.page, hit.box, caption, hit.angle, hit.mirrored)
+    parts = tuple(hit.parts.items())
+    return Card(hit.path, hit.page, hit.box, caption, hit.angle, hit.mirrored, parts)
 
 
 def figure(card: Card, image_url: str | None, link: str | None = None) -> str:
@@ -53,7 +55,7 @@ def figure(card: Card, image_url: str | None, link: str | None = None) -> str:
     return (
         f'<figure><a class="frame"{target}>{image}</a>{half_turn}<figcaption>'
         f'{escape(card.caption)}<small title="{escape(card.path)}">{name}</small>'
-        "</figcaption></figure>"
+        f"{_parts_table(card.parts)}</figcaption></figure>"
     )
 
 
@@ -88,6 +90,11 @@ def write_gallery(
         "</main></html>",
     ]
     write_whole(path, encoded("\n".join(lines)))
+
+
+def _parts_table(parts: Sequence[tuple[str, float]]) -> str:
+    rows = "".join(f"<tr><td>{escape(name)}<td>{share:.3f}" for name, share in parts)
+    return rows and f"<details><summary>parts</summary><table>{rows}</table></details>"
 
 
 def _image_urls(cards: Iterable[Card], recipe: Recipe) -> dict[Card, str | None]:

@@ -61,12 +61,15 @@ class Matching(_Input):
     scale_shifts: int = Field(0, ge=0, description="Also match zooms of up to this many scales.")
 
     def options(self) -> SearchOptions:
-        chosen = self.model_dump(include=set(Matching.model_fields), exclude_defaults=True)
+        chosen = self.model_dump(include=set(SearchOptions.__annotations__), exclude_defaults=True)
         return cast(SearchOptions, chosen)
 
 
 class Search(Matching):
     k: int = Field(10, ge=1, le=1000, description="The most hits.")
+    rerank: bool | None = Field(
+        None, description="For photos: refine the hits by their neighbours, as by default."
+    )
 
 
 class Region(_Input):

@@ -23,9 +23,9 @@ from omsfast.web.thumbnails import read_page, thumbnail
 from omsfast.web.vectors import Batch
 
 _THUMBNAIL_SIDE = 320
-_THOROUGH_ROWS = 20_000  # up to here, K-means runs as `omsfast cluster` runs it
+_THOROUGH_BYTES = 8_000_000  # of rows; up to here, K-means runs as `omsfast cluster` runs it
 _BRIEF_KMEANS = {"n_init": 1, "max_iter": 30}
-_MOST_CLUSTERED_ROWS = 1_000_000
+_MOST_CLUSTERED_BYTES = 400_000_000
 
 Group = tuple[int, int, list[tuple[Item, float]]]  # as `Grouping.typical` gives them
 
@@ -150,10 +150,8 @@ def _grouping_key(searcher: Searcher, *sizes: int) -> tuple[str | int, ...]:
 
 @cachetools.cached(cachetools.LRUCache(8), key=_grouping_key, lock=threading.Lock())
 def _groups(searcher: Searcher, clusters: int, members: int) -> list[Group]:
-    rows = searcher.snapshot.manifest.count
-    if rows > _MOST_CLUSTERED_ROWS:
-        raise InputError(
-            f"the server clusters up to {_MOST_CLUSTERED_ROWS:,} items; use `omsfast cluster`"
-        )
-    effort = {} if rows <= _THOROUGH_ROWS else _BRIEF_KMEANS
+    size = sum(entry.size for entry in searcher.snapshot.manifest.segments)
+    if size > _MOST_CLUSTERED_BYTES:
+        raise InputError("this index is too large to cluster in a request; use `omsfast cluster`")
+    effort = {} if size <= _THOROUGH_BYTES else _BRIEF_KMEANS
     return list(group(searcher, clusters, **effort).typical(members))

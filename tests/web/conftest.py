@@ -34,6 +34,13 @@ def index(folder, tmp_path):
 
 
 @pytest.fixture
+def photos(folder, tmp_path):
+    index = omsfast.Index.create(tmp_path / "photos", preset="photo")
+    index.add(folder)
+    return index
+
+
+@pytest.fixture
 def client(index):
     with serving(index) as client:
         yield client

@@ -17,6 +17,7 @@ from PIL import Image
 
 import omsfast
 from omsfast.web import schemas
+from omsfast.web.service import Service
 from tests.web.conftest import LIMITS, serving
 
 JSON = {"Content-Type": "application/json"}
@@ -59,6 +60,29 @@ def test_every_search_agrees_with_the_library(client, index, texture, options):
     assert hits(client.post("/api/search/features", json=described, params=options)) == expected
 
 
+def test_a_photo_index_takes_and_gives_features_by_descriptor(photos, texture):
+    upload = encoded(texture)
+    with serving(photos) as client:
+        expected = as_json(photos.search(texture)[0])
+        assert hits(client.post("/api/search/image", content=upload)) == expected
+        described = answer(client.post("/api/features", content=upload), schemas.Described)
+        assert hits(client.post("/api/search/features", json=described)) == expected
+
+        features = described["features"]
+        missing = next(name for name in features if name != "gabor")
+        features[missing] = [None] * len(features[missing])
+        (best,) = hits(client.post("/api/search/features?k=1&rerank=false", json=described))
+        assert best["parts"].get(missing, 0) == 0
+        pairs = {"first": {"features": [features]}, "second": {"ids": [best["id"]]}}
+        matrix = answer(client.post("/api/distances", json=pairs), schemas.Distances)["distances"]
+        assert_allclose(matrix, [[best["distance"]]], 1e-4)
+
+        features[missing][0] = 1
+        assert "holds NaN" in refusal(client.post("/api/search/features", json=described))
+        assert "<td>gabor" in client.get("/gallery/item/0").text
+        assert len(answer(client.get("/api/clusters?k=3"), schemas.Clusters)["clusters"]) == 3
+
+
 def test_an_upload_has_pages_and_boxes(client, index, texture):
     turned = Image.fromarray(texture[::-1])
     upload = encoded(texture, "TIFF", save_all=True, append_images=[turned])
@@ -91,12 +115,19 @@ def test_clusters_follow_the_classes_and_the_commits(client, index):
     assert sum(cluster["size"] for cluster in clusters()) == 29
 
 
-def test_an_empty_index_is_served_and_its_commits_are_seen(tmp_path, folder, texture):
-    index = omsfast.Index.create(tmp_path / "index")
+def test_a_large_index_is_not_clustered(client, monkeypatch):
+    monkeypatch.setattr("omsfast.web.service._MOST_CLUSTERED_BYTES", 1000)
+    assert "omsfast cluster" in refusal(client.get("/api/clusters"))
+
+
+@pytest.mark.parametrize("preset", ["texture", "paper", "photo"])
+def test_an_empty_index_is_served_and_its_commits_are_seen(tmp_path, folder, texture, preset):
+    index = omsfast.Index.create(tmp_path / "index", preset=preset)
+    Service(index, LIMITS).warm_up()
     with serving(index) as client:
         assert hits(client.post("/api/search/image", content=encoded(texture))) == []
         assert "is empty" in client.get("/gallery/sample").text
-        assert "at least as many items" in refusal(client.get("/api/clusters"))
+        assert client.get("/api/clusters").status_code == 422
         index.add(folder)
         assert answer(client.get("/api/info"), schemas.Info)["count"] == 30
         assert len(hits(client.post("/api/search/image", content=encoded(texture)))) == 10
