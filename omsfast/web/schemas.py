@@ -11,6 +11,8 @@ from omsfast.index.searching import Hit, SearchOptions
 
 MOST_JSON_BYTES = 4_000_000
 
+_MOST_KEYS = 256
+
 
 def _not_a_form(upload: bytes) -> bytes:
     if upload.startswith(b"--"):
@@ -26,7 +28,7 @@ Upload = Annotated[
     Body(media_type="application/octet-stream", description="An image file's bytes, not a form."),
 ]
 Features = Annotated[
-    list[Any] | dict[str, list[Any]],
+    list[Any] | Annotated[dict[str, Any], Field(max_length=_MOST_KEYS)],
     Field(
         description="One image's raw features: nested arrays of numbers, or for a photo index "
         "an object of them by descriptor, with nulls for a descriptor that is missing."
@@ -41,9 +43,11 @@ class _Input(BaseModel):
 class _JsonBody(_Input):
     @model_validator(mode="before")
     @classmethod
-    def _was_parsed(cls, body: Any) -> Any:
+    def _worth_checking(cls, body: Any) -> Any:
         if isinstance(body, bytes):
             raise ValueError("send it with Content-Type: application/json")
+        if isinstance(body, dict) and len(body) > _MOST_KEYS:  # each would be an error of its own
+            raise ValueError("too many keys")
         return body
 
 
@@ -95,7 +99,7 @@ class Described(_JsonBody):
     features: Features
 
 
-class Selection(_Input):
+class Selection(_JsonBody):
     """Items by id, or any images by their features."""
 
     ids: list[Id] | None = Field(None, min_length=1, max_length=500, fail_fast=True)

@@ -2,6 +2,7 @@ import io
 import json
 import os
 import re
+import shutil
 import signal
 import socket
 import subprocess
@@ -18,6 +19,7 @@ from PIL import Image
 import omsfast
 from omsfast.web import schemas
 from omsfast.web.service import Service
+from tests.helpers import ROOT
 from tests.web.conftest import LIMITS, serving
 
 JSON = {"Content-Type": "application/json"}
@@ -229,6 +231,8 @@ def test_bad_features_are_refused_with_the_cause(client):
         ('{"features": NaN}', "body.features"),
         ('{"\\udcff": 1}', "body"),
         ('{"features": [1', "JSON"),
+        (json.dumps(dict.fromkeys(range(1000))), "too many keys"),
+        (json.dumps({"features": dict.fromkeys(range(1000))}), "at most 256"),
     ]:
         assert cause in refusal(client.post("/api/search/features", content=body, headers=JSON))
     assert "application/json" in refusal(client.post("/api/search/features", content=vector("1")))
@@ -275,6 +279,18 @@ def test_the_description_is_there_and_the_pages_from_a_cdn_are_not(client):
     assert {"k", "mirror", "box"} < {parameter["name"] for parameter in upload["parameters"]}
     assert [client.get(path).status_code for path in ("/docs", "/redoc")] == [404, 404]
     assert "default-src 'none'" in client.get("/").headers["Content-Security-Policy"]
+
+
+@pytest.mark.skipif(not shutil.which("curl"), reason="the examples use curl")
+def test_the_manuals_requests_work(client):
+    examples = re.findall(
+        r"^curl (?:.*\\\n)*.*", (ROOT / "docs/server.md").read_text("utf-8"), re.M
+    )
+    assert len(examples) == 3
+    for example in examples:
+        line = example.replace("http://127.0.0.1:8000", str(client.base_url).rstrip("/"))
+        output = subprocess.check_output(f"{line} --silent --noproxy '*'", shell=True, cwd=ROOT)
+        assert json.loads(output).keys() <= {"hits", "distances"}
 
 
 def test_the_command_serves_on_loopback_until_it_is_interrupted(index):
