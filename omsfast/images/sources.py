@@ -2,6 +2,8 @@
 
 import io
 import os
+import threading
+import weakref
 from collections.abc import Iterable, Iterator, Sized
 from typing import IO, Any, TypeGuard
 
@@ -17,6 +19,9 @@ Source = str | bytes | os.PathLike[str] | IO[bytes] | Image.Image | Picture | Ar
 Sources = Source | Iterable[Source]
 
 PATHS = str, bytes, os.PathLike
+
+# Threads may be given the same file, as the mask of many images, and it has one position.
+_file_locks: weakref.WeakKeyDictionary[IO[bytes], threading.Lock] = weakref.WeakKeyDictionary()
 
 
 def each_source(images: Sources) -> Iterable[Any]:
@@ -48,11 +53,12 @@ def _is_file(source: object) -> TypeGuard[IO[bytes]]:
 
 def _in_memory(file: IO[bytes]) -> io.BytesIO:
     """A copy of the whole file, which decoders may seek in and close."""
-    if isinstance(file, io.TextIOBase) or file.closed:
+    if isinstance(file, io.TextIOBase) or file.closed or not file.readable():
         raise InputError('a file must be open for reading in binary mode, "rb"')
-    if file.seekable():
-        file.seek(0)
-    copy = io.BytesIO(file.read())
+    with _file_locks.setdefault(file, threading.Lock()):
+        if file.seekable():
+            file.seek(0)
+        copy = io.BytesIO(file.read())
     copy.name = _own_name(file)
     return copy
 

@@ -18,6 +18,7 @@ from omsfast.index.grouping import group
 from omsfast.index.index import Index
 from omsfast.index.rows import Item, items_of
 from omsfast.index.searching import Hit, Searcher, SearchOptions
+from omsfast.matching.nearest_neighbors import NearestNeighbors
 from omsfast.matching.neighbours import knn
 from omsfast.web.thumbnails import read_page, thumbnail
 from omsfast.web.vectors import Batch
@@ -58,6 +59,7 @@ class Service:
         # An index that is empty or small now does not reach the kernels that it will grow into.
         rows = rng.random((1024, *settings.recipe.bank.shape))
         knn(rows, rows, 1, substeps=settings.substeps)
+        NearestNeighbors(substeps=settings.substeps).fit(rows).kneighbors(rows[:1], 1)
         KMeans(2, n_init=1, substeps=settings.substeps).fit(rows)
 
     def decode(self, upload: bytes, page: int) -> Picture:

@@ -28,6 +28,12 @@ def test_a_file_is_read_from_its_start_and_left_open(texture):
     )
 
 
+def test_threads_can_share_a_file(folder):
+    path = folder / "texture00/00.png"
+    with path.open("rb") as file:
+        assert_array_equal(omsfast.extract([file] * 500), omsfast.extract([path] * 500))
+
+
 def test_a_pipe_is_a_source(texture):
     reader, writer = os.pipe()
     with open(writer, "wb") as file:
@@ -49,9 +55,10 @@ def test_a_generator_may_close_its_files(folder):
         omsfast.extract(opened(paths))
 
 
-def test_a_text_file_is_refused_by_name(folder):
+@pytest.mark.parametrize("mode", ["r", "ab"])
+def test_a_file_in_the_wrong_mode_is_refused_by_name(folder, mode):
     with (
-        (folder / "texture00/00.png").open() as file,
+        (folder / "texture00/00.png").open(mode) as file,
         pytest.raises(ImageError, match=r"00\.png: .* binary mode"),
     ):
         omsfast.extract(file)
