@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from omsfast.features.bank import GaborBank as GaborBank
     from omsfast.features.extract import extract as extract
     from omsfast.index.index import Index as Index
+    from omsfast.matching.divergence import jeffrey as jeffrey
     from omsfast.matching.matrix import cdist as cdist
     from omsfast.matching.matrix import pdist as pdist
     from omsfast.matching.neighbours import knn as knn
@@ -47,6 +48,7 @@ _HOMES = {
     "Whitener": "estimators.whitener",
     "cdist": "matching.matrix",
     "extract": "features.extract",
+    "jeffrey": "matching.divergence",
     "knn": "matching.neighbours",
     "match": "matching.pairs",
     "pair_distance": "matching.pair_distance",

@@ -3,6 +3,7 @@
 import functools
 
 import numpy as np
+from scipy import special
 
 
 def kernels(scales=3, orientations=8, low=0.05, high=0.4):
@@ -151,3 +152,10 @@ def whiten(gabor_features, fitted_on=None, power=0.25, ridge=1e-4):
         matrix = (vectors * (values + shrinkage) ** -power) @ vectors.T
         result += np.einsum("cd,ndr->ncr", matrix, part)
     return result.reshape(np.shape(gabor_features))
+
+
+def jeffrey(first, second):
+    """The fusion paper's equation 11, for every pair of rows."""
+    p, q = np.asarray(first, float)[:, None], np.asarray(second, float)
+    mean = (p + q) / 2
+    return (special.rel_entr(p, mean) + special.rel_entr(q, mean)).sum(2)

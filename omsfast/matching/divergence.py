@@ -14,7 +14,7 @@ from omsfast.matching.turns import Turns
 from omsfast.runtime.jit import step
 from omsfast.runtime.lanes import Lanes, fma, lanewise, load, splat, total
 from omsfast.runtime.memory import Array, aligned, frozen, require_memory
-from omsfast.runtime.native import address, pointer
+from omsfast.runtime.native import address, pointer, prefetch_line
 from omsfast.runtime.parallel import BlockKernel, thread_count
 from omsfast.runtime.vector import LANES, Vector
 
@@ -22,6 +22,7 @@ JEFFREY, EUCLIDEAN, OMS = range(3)
 
 _BLOCK_ROWS = 32
 _BLOCK_VALUES = 1 << 16  # of the second side: 256 KB, which stays in L2
+_AHEAD = 4096  # bytes
 _GREATEST = 1e30
 # With t = (p - q) / (p + q), a bin's term is (p - q) t f(1 - t^2), where f runs from ln 2 to 1/2.
 # Unlike the logs, this cancels nothing. These fit f to 2.8e-5 relative, highest power first.
@@ -114,6 +115,8 @@ def _span_block(job: _Job, block: int) -> None:
                 elif math.isnan(query[0] + item[0]):
                     distance = math.nan
                 else:
+                    for at in range(start, stop, LANES):
+                        _read_ahead(item, at)
                     rings = numba.carray(item, shape)
                     distance = math.sqrt(best_turn(job.direct, unrolled, rings)[0])
                 job.out[span, i, j] = distance
@@ -123,6 +126,7 @@ def _span_block(job: _Job, block: int) -> None:
 def _jeffrey(first: Array, second: Array, start: int, stop: int) -> float:
     terms = splat(np.float32(0))
     for at in range(start, stop, LANES):
+        _read_ahead(second, at)
         terms = terms + _jeffrey_term(load(first, at), load(second, at))
     return total(terms)
 
@@ -131,9 +135,16 @@ def _jeffrey(first: Array, second: Array, start: int, stop: int) -> float:
 def _euclidean(first: Array, second: Array, start: int, stop: int) -> float:
     squares: Lanes = splat(np.float32(0))
     for at in range(start, stop, LANES):
+        _read_ahead(second, at)
         gap = load(first, at) - load(second, at)
         squares = fma(gap, gap, squares)
     return math.sqrt(total(squares))
+
+
+@step
+def _read_ahead(row: Array, at: int) -> None:
+    """One query outruns the processor's own prefetching, which stops at every page."""
+    prefetch_line(address(row, at) + _AHEAD)
 
 
 @lanewise

@@ -12,6 +12,7 @@ from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
+from omsfast.runtime.native import element_at
 from omsfast.runtime.vector import DOUBLES, FLOATS, LANES, Vector
 
 Lanes = Any
@@ -36,22 +37,13 @@ class _LanesModel(models.PrimitiveModel):
 _floats, _doubles = _LanesType(types.float32), _LanesType(types.float64)
 
 
-def _element(context: Any, builder: Any, kind: Any, array: Any, index: Any) -> Any:
-    data = (
-        array
-        if isinstance(kind, types.CPointer)
-        else context.make_array(kind)(context, builder, array).data
-    )
-    return builder.gep(data, [index])
-
-
 @intrinsic
 def load(_: Any, array: Any, index: Any) -> Any:
     """Bytes come as float32."""
     lanes = _doubles if array.dtype == types.float64 else _floats
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        place = _element(context, builder, array, *values)
+        place = element_at(context, builder, array, *values)
         if array.dtype == types.uint8:
             small = Vector.load(builder, place, ir.VectorType(ir.IntType(8), LANES))
             return builder.uitofp(small.value, FLOATS)
@@ -63,7 +55,7 @@ def load(_: Any, array: Any, index: Any) -> Any:
 @intrinsic
 def store(_: Any, array: Any, index: Any, lanes: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        Vector(builder, values[2]).store(_element(context, builder, array, *values[:2]))
+        Vector(builder, values[2]).store(element_at(context, builder, array, *values[:2]))
 
     return types.void(array, types.intp, lanes), emit
 

@@ -12,13 +12,19 @@ from omsfast.runtime.jit import allocating_step, step
 from omsfast.runtime.memory import CACHE_LINE, Array
 
 
+def element_at(context: Any, builder: Any, kind: Any, array: Any, index: Any) -> Any:
+    """For code generators: a pointer to the element of an array, or behind a pointer."""
+    if not isinstance(kind, types.CPointer):
+        array = context.make_array(kind)(context, builder, array).data
+    return builder.gep(array, [index])
+
+
 @intrinsic
 def address(_: Any, array: Any, index: Any) -> Any:
     """Where an array's element lies, by flat index."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        data = context.make_array(array)(context, builder, values[0]).data
-        return builder.ptrtoint(builder.gep(data, [values[1]]), values[1].type)
+        return builder.ptrtoint(element_at(context, builder, array, *values), values[1].type)
 
     return types.intp(array, types.intp), emit
 
@@ -109,7 +115,7 @@ def take_ticket(_: Any, counters: Any, index: Any) -> Any:
 
 
 @intrinsic
-def _prefetch_line(_: Any, address: Any) -> Any:
+def prefetch_line(_: Any, address: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
         word, line = ir.IntType(32), builder.inttoptr(values[0], cgutils.voidptr_t)
         kind = ir.FunctionType(ir.VoidType(), [line.type, word, word, word])
@@ -124,7 +130,7 @@ def prefetch(array: Array) -> None:
     """Start to load a contiguous array into the cache."""
     start = address(array, 0)
     for line in range(start & -CACHE_LINE, start + array.size * array.itemsize, CACHE_LINE):
-        _prefetch_line(line)
+        prefetch_line(line)
 
 
 @allocating_step

@@ -11,6 +11,7 @@ from omsfast.segmentation.grey import THRESHOLD, fuzzy_cmeans, prewitt
 _LEAST_PIXELS = 16  # of a region that has a shape
 _HU_DEGREES = np.array([1, 2, 2, 2, 4, 3, 4])
 _OUTLINE_POINTS = 128
+_STAIR_STEPS = 4
 _HARMONICS = [*range(-8, 0), *range(2, 9)]
 
 
@@ -34,8 +35,11 @@ def outline(planes: Planes) -> Array | None:
         return None
     corners = np.empty(2 * region.size + 3, complex)
     corners = corners[: _trace(np.pad(region, 1), corners)]
-    places = np.linspace(0, len(corners), _OUTLINE_POINTS, endpoint=False)
-    points = np.interp(places, np.arange(len(corners) + 1), np.append(corners, corners[0]))
+    # Pixel stairs are longer than the slope that they draw, by more at some angles than others.
+    path = ndimage.uniform_filter1d(corners, _STAIR_STEPS, mode="wrap")
+    path = np.append(path, path[0])
+    walked = np.append(0, np.cumsum(np.abs(np.diff(path))))
+    points = np.interp(np.linspace(0, walked[-1], _OUTLINE_POINTS, endpoint=False), walked, path)
     magnitudes = np.abs(np.fft.fft(points))
     return magnitudes[_HARMONICS] / magnitudes[1]
 
