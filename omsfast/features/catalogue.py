@@ -14,7 +14,7 @@ class Descriptor(NamedTuple):
     weight: float  # in the photo preset
 
 
-# Each is computed by the function of its name in `omsfast.features.photo`.
+# Each is computed by the function of its name in `omsfast.features.photo`, for its `Outputs`.
 PHOTO_DESCRIPTORS = {
     "colour": Descriptor("jeffrey", 192, 1.5),
     "correlogram": Descriptor("jeffrey", 72, 3),

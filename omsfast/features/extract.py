@@ -230,9 +230,6 @@ class _Batch:
 
 
 def _describe_photo(piece: Piece, names: tuple[str, ...], record: Array) -> None:
-    from omsfast.features.photo import DESCRIBERS, Planes
+    from omsfast.features.photo import Outputs, describe_photo  # textures need not load it
 
-    planes = Planes(piece.picture)
-    for name in names:
-        values = DESCRIBERS[name](planes)
-        record[name] = np.nan if values is None else values
+    describe_photo(piece.picture, Outputs(**{name: record[name] for name in names}))

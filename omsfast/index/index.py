@@ -265,13 +265,7 @@ class Index:
             For textures, an array as from `omsfast.extract`. For photos, a dict of arrays by
             descriptor, with a row of NaN where an image has none.
         """
-        if box is not None and not (len(box) == 4 and all(isinstance(n, Integral) for n in box)):
-            raise InputError(f"box must be four whole numbers (x, y, width, height), not {box!r}")
-        sources, area = each_source(images), None if box is None else Box(*box)
-        requests = (r._replace(page=page, box=area) for r in requests_for(sources, masks))
-        limits = Limits.checked(n_jobs, strict=True)
-        records = one_each(requests, operator.length_hint(sources), self.query_recipe, limits)
-        return as_features(records, self.settings)
+        return self._extract(self.query_recipe, images, masks, box, page, n_jobs)
 
     @property
     def query_recipe(self) -> Recipe:
@@ -300,7 +294,12 @@ class Index:
                 `omsfast.cdist`. For photos also `weights` by descriptor, and `rerank=False` for
                 the fused distance alone.
         """
-        features = self.extract(images, masks, box=box, page=page, n_jobs=options.get("n_jobs"))
+        recipe = self.query_recipe
+        if recipe.descriptors:  # one without weight would only take time
+            weights = self.settings.weighed(options.get("weights") or {})
+            needed = tuple(filter(weights.get, recipe.descriptors)) or recipe.descriptors
+            recipe = replace(recipe, descriptors=needed)
+        features = self._extract(recipe, images, masks, box, page, options.get("n_jobs"))
         return self.search_features(features, k, like=like, unlike=unlike, client=client, **options)
 
     def search_features(
@@ -396,6 +395,17 @@ class Index:
         from omsfast.index.writer import writing
 
         return writing(self.path, n_jobs)
+
+    def _extract(
+        self, recipe: Recipe, images: Sources, masks: Any, box: Any, page: int | None, n_jobs: Any
+    ) -> Any:
+        if box is not None and not (len(box) == 4 and all(isinstance(n, Integral) for n in box)):
+            raise InputError(f"box must be four whole numbers (x, y, width, height), not {box!r}")
+        sources, area = each_source(images), None if box is None else Box(*box)
+        requests = (r._replace(page=page, box=area) for r in requests_for(sources, masks))
+        limits = Limits.checked(n_jobs, strict=True)
+        records = one_each(requests, operator.length_hint(sources), recipe, limits)
+        return as_features(records, self.settings)
 
     def _examples(self, examples: Any) -> Array:
         """The records of ids and images."""

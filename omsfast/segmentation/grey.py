@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from omsfast.runtime.jit import allocating_kernel, kernel, step
+from omsfast.runtime.jit import allocating_kernel, step
 from omsfast.runtime.memory import Array, frozen
 
 THRESHOLD = 75  # the paper's, for edges and for grey alike
@@ -12,19 +12,27 @@ _MOST_ROUNDS = 300
 _SETTLED = 1e-3  # grey levels
 
 
+@allocating_kernel
 def prewitt(grey: Array) -> Array:
-    """(2, height, width): Prewitt's sums of differences, rightwards and upwards.
+    """Of float32, (2, height, width): Prewitt's sums of differences, rightwards and upwards.
 
     Border pixels stand in for those beyond them. A step of one grey level gives 3.
     """
-    gradients = np.empty((2, *grey.shape), np.float32)
-    _prewitt(frozen(grey), gradients[0], gradients[1])
+    height, width = grey.shape
+    gradients = np.empty((2, height, width), np.float32)
+    for y in range(height):
+        rows = grey[max(y - 1, 0)], grey[y], grey[min(y + 1, height - 1)]
+        across, up = gradients[0, y], gradients[1, y]
+        for x in range(width - 2):
+            across[x + 1], up[x + 1] = _gradient(rows, x, x + 1, x + 2)
+        for x in (0, width - 1):
+            across[x], up[x] = _gradient(rows, max(x - 1, 0), x, min(x + 1, width - 1))
     return gradients
 
 
 def prewitt_edges(grey: Array, threshold: float = THRESHOLD) -> Array:
     """Where the gradient's length is above the threshold."""
-    across, up = prewitt(grey)
+    across, up = prewitt(frozen(grey))
     return across * across + up * up > np.float32(threshold) ** 2
 
 
@@ -76,18 +84,6 @@ def _move_centres(histogram: Array, centres: Array, totals: Array) -> float:
 @step
 def _nearness(level: int, centre: float) -> float:
     return 1 / ((level - centre) ** 2 + 1e-12)
-
-
-@kernel
-def _prewitt(grey: Array, across: Array, up: Array) -> None:
-    height, width = grey.shape
-    for y in range(height):
-        rows = grey[max(y - 1, 0)], grey[y], grey[min(y + 1, height - 1)]
-        across_row, up_row = across[y, 1:], up[y, 1:]
-        for x in range(width - 2):
-            across_row[x], up_row[x] = _gradient(rows, x, x + 1, x + 2)
-        for x in (0, width - 1):
-            across[y, x], up[y, x] = _gradient(rows, max(x - 1, 0), x, min(x + 1, width - 1))
 
 
 @step

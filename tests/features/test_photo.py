@@ -9,7 +9,7 @@ from skimage import color, draw, feature, measure
 
 import omsfast
 from omsfast.features.catalogue import PHOTO_DESCRIPTORS
-from omsfast.features.photo import DESCRIBERS, Planes, colours, shapes, textures
+from omsfast.features.photo import Outputs, describe_photo
 from omsfast.images.picture import Picture
 
 COLOUR = "colour", "correlogram", "colour_edges", "layout"
@@ -27,7 +27,9 @@ def index(tmp_path):
 
 
 def described(name, pixels):
-    return DESCRIBERS[name](Planes(Picture.from_samples(pixels)))
+    values = np.empty(PHOTO_DESCRIPTORS[name].size, np.float32)
+    describe_photo(Picture.from_samples(pixels), Outputs(**{name: values}))
+    return values
 
 
 def half(plane):
@@ -44,27 +46,22 @@ def hsv_bins(rgb, hues, levels):
     return ((hue * hues + 0.5).astype(int) % hues * levels + saturation) * levels + value
 
 
-def test_the_catalogue_lists_what_is_computed(photo):
-    assert {name: described(name, photo).shape for name in DESCRIBERS} == {
-        name: (each.size,) for name, each in PHOTO_DESCRIPTORS.items()
-    }
+def test_the_catalogue_lists_what_is_computed():
+    assert Outputs._fields == tuple(PHOTO_DESCRIPTORS)
 
 
-@pytest.mark.parametrize(("hues", "levels"), [(12, 4), (8, 3)])
-def test_hsv_bins(rng, hues, levels):
+def test_the_histogram_of_any_colours_and_those_on_its_borders(rng):
     rgb = np.vstack([rng.integers(256, size=(200, 300, 3)), rng.integers(6, size=(9, 300, 3)) * 51])
     rgb = rgb.astype(np.uint8)
-    assert_array_equal(colours.hsv_bins(rgb, hues, levels), hsv_bins(rgb, hues, levels))
+    histogram = np.bincount(hsv_bins(rgb, 12, 4).ravel(), minlength=192)
+    assert_allclose(described("colour", rgb), histogram / histogram.sum(), 1e-6)
 
 
 def test_colour_descriptors(photo):
-    histogram = np.bincount(hsv_bins(photo, 12, 4).ravel(), minlength=192)
-    assert_allclose(described("colour", photo), histogram / histogram.sum())
-
     bins = hsv_bins(photo, 8, 3).astype(np.uint8)
     pairs = feature.graycomatrix(bins, [2], [0, np.pi / 2], 72).sum((2, 3)).diagonal()
     expected = pairs / (2 * np.bincount(bins.ravel(), minlength=72) + 20)
-    assert_allclose(described("correlogram", photo), expected)
+    assert_allclose(described("correlogram", photo), expected, 1e-6)
 
     red, green, blue = np.moveaxis(photo.astype(float), 2, 0)
     grey = np.rint(photo @ [0.299, 0.587, 0.114])
@@ -78,11 +75,15 @@ def test_colour_descriptors(photo):
     assert_allclose(described("layout", photo), rows.reshape(24, -1).mean(1), atol=0.01)
 
 
-def test_binary_patterns(rng):
-    grey = rng.permutation(60 * 50).reshape(60, 50)  # without ties, which rounding would decide
-    expected = feature.local_binary_pattern(grey, 8, 1)[1:-1, 1:-1]
-    assert (textures.binary_patterns(grey.astype(np.float32)) != expected).mean() < 1e-3
-    assert (textures.binary_patterns(np.full((5, 5), 77, np.float32)) == 255).all()
+@pytest.mark.filterwarnings("ignore:Applying `local_binary_pattern` to floating-point")
+def test_binary_patterns(photo):
+    uniform = [code for code in range(256) if f"{code:08b}{code >> 7}".count("01") <= 1]
+    expected = []
+    for grey in photo[..., 0], half(photo[..., 0]):
+        codes = feature.local_binary_pattern(grey, 8, 1)[1:-1, 1:-1]
+        shares = np.bincount(codes.astype(int).ravel(), minlength=256)[uniform] / codes.size
+        expected += [*shares / 2, (1 - shares.sum()) / 2]
+    assert_allclose(described("lbp", photo[..., 0]), expected, atol=1e-3)  # it rounds some ties
 
 
 def test_cooccurrence(photo):
@@ -92,7 +93,7 @@ def test_cooccurrence(photo):
     names = "contrast", "homogeneity", "energy", "entropy", "correlation"
     values = np.vstack([feature.graycoprops(matrix, name) for name in names])
     expected = [*values.mean(1), *np.ptp(values, axis=1)]
-    assert_allclose(described("cooccurrence", grey), expected, atol=1e-9)
+    assert_allclose(described("cooccurrence", grey), expected, atol=1e-5)
 
 
 def test_tamura(rng):
@@ -113,7 +114,7 @@ def test_edge_directions(photo):
     across, up = gradients(photo[..., 0])
     directions = np.rint(np.arctan2(up, across) / np.pi * 16).astype(int) % 16
     counts = np.bincount(np.where(np.hypot(across, up) > 75, directions, 16).ravel())
-    assert_allclose(described("edges", photo[..., 0]), counts / counts.sum())
+    assert_allclose(described("edges", photo[..., 0]), counts / counts.sum(), 1e-6)
 
 
 def figure(angle=0, size=1.0, ground=30, ink=220):
@@ -125,11 +126,15 @@ def figure(angle=0, size=1.0, ground=30, ink=220):
     return pixels
 
 
-def test_hu_moments():
-    region = figure() > 100
-    central = measure.moments_central(region.astype(float))
-    expected = measure.moments_hu(measure.moments_normalized(central))
-    assert_allclose(np.abs(shapes.hu_moments(region)), np.abs(expected))
+@pytest.mark.parametrize("seed", range(5))
+def test_hu_moments_of_the_largest_part_of_a_mask(seed):
+    figure = ndimage.gaussian_filter(np.random.default_rng(seed).normal(size=(50, 60)), 1) > 0
+    parts = ndimage.label(figure)[0]
+    region = parts == 1 + np.bincount(parts.ravel())[1:].argmax()
+    hu = measure.moments_hu(measure.moments_normalized(measure.moments_central(1.0 * region)))
+    pixels = np.dstack([255 * figure] * 2).astype(np.uint8).repeat(2, 0).repeat(2, 1)
+    expected = np.abs(hu) ** (1 / np.array([1, 2, 2, 2, 4, 3, 4]))
+    assert_allclose(described("moments", pixels), expected, 1e-5)
 
 
 @pytest.mark.parametrize("name", ["moments", "outline"])

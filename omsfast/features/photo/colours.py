@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from omsfast.features.photo.planes import Planes, counts, neighbours, shares
-from omsfast.runtime.jit import kernel, step
+from omsfast.features.photo.planes import Planes, count, share
+from omsfast.runtime.jit import allocating_step, step
 from omsfast.runtime.memory import Array
 from omsfast.segmentation.grey import prewitt
 
@@ -13,62 +13,70 @@ _STRENGTHS = np.array([6, 15, 40, 100], np.float32) ** 2
 _BANDS = 6
 
 
-def colour(planes: Planes) -> Array | None:
+@allocating_step
+def colour(planes: Planes, out: Array) -> None:
     """The HSV histogram: 12 hues, by 4 saturations, by 4 values."""
-    if planes.rgb is None:
-        return None
-    return shares(hsv_bins(planes.rgb, 12, 4), planes.inside, 12 * 4 * 4)
+    share(_hsv_bins(planes.rgb, np.float32(12), np.float32(4)), planes.full.inside, out)
 
 
-def correlogram(planes: Planes) -> Array | None:
+@allocating_step
+def correlogram(planes: Planes, out: Array) -> None:
     """For each of 72 colours, the chance that a step right or down from it finds it again."""
-    if planes.rgb is None:
-        return None
-    bins, size = hsv_bins(planes.rgb, 8, 3), 8 * 3 * 3
-    length = max(1, round(max(bins.shape) / _STEPS_ACROSS))
-    repeats = np.zeros(size)
-    for offset in (0, length), (length, 0):
-        here, there = neighbours(bins, *offset)
-        both = np.bitwise_and(*neighbours(planes.inside, *offset))
-        repeats += counts(here, both & (here == there).view(np.uint8), size)
-    return repeats / (2 * counts(bins, planes.inside, size) + _DOUBT)
+    bins, inside = _hsv_bins(planes.rgb, np.float32(8), np.float32(3)), planes.full.inside
+    height, width = bins.shape
+    length = max(1, round(max(height, width) / _STEPS_ACROSS))
+    repeats = np.zeros((height, width), np.uint8)
+    for down, across in (0, length), (length, 0):
+        for y in range(height - down):
+            there, there_inside = bins[y + down, across:], inside[y + down, across:]
+            for x in range(len(there)):
+                repeats[y, x] += (bins[y, x] == there[x]) & inside[y, x] & there_inside[x]
+    pixels = np.empty(len(out), np.float32)
+    count(bins, repeats, out)
+    count(bins, inside, pixels)
+    for at in range(len(out)):
+        out[at] /= 2 * pixels[at] + _DOUBT
 
 
-def colour_edges(planes: Planes) -> Array | None:
+@allocating_step
+def colour_edges(planes: Planes, out: Array) -> None:
     """The joint histogram of 5 gradient strengths in red-green, in yellow-blue and in grey."""
-    if planes.rgb is None:
-        return None
-    codes = np.zeros(planes.half_grey.size, np.uint8)
-    red_green, yellow_blue = map(prewitt, planes.opponents)
+    codes = np.zeros(planes.half.inside.shape, np.uint8)
     # The gains bring the three to a like range.
-    for gradients, gain in (red_green, 1.5), (yellow_blue, 1), (planes.half_gradients, 0.5):
-        _append_strength(gradients.reshape(2, -1), np.float32(gain), codes)
-    return shares(codes, planes.half_inside, 5**3)
+    _append_strength(prewitt(planes.opponents[0]), 1.5, codes)
+    _append_strength(prewitt(planes.opponents[1]), 1.0, codes)
+    _append_strength(planes.half_gradients, 0.5, codes)
+    share(codes, planes.half.inside, out)
 
 
-def layout(planes: Planes) -> Array | None:
+@allocating_step
+def layout(planes: Planes, out: Array) -> None:
     """Grey, red-green, yellow-blue and the root of the gradient, in 6 bands from the top down."""
-    if planes.rgb is None:
-        return None
-    across, up = planes.half_gradients
-    roughness = np.sqrt(np.sqrt(across * across + up * up))
-    rows = np.array([plane.mean(1) for plane in (planes.half_grey, *planes.opponents, roughness)])
-    return rows.repeat(_BANDS, 1).reshape(len(rows), _BANDS, -1).mean(2).ravel()
+    height, width = planes.half.grey.shape
+    for at in range(len(out)):
+        out[at] = 0
+    for y in range(height):
+        grey = red_green = yellow_blue = roughness = np.float32(0)
+        for x in range(width):
+            across, up = planes.half_gradients[0, y, x], planes.half_gradients[1, y, x]
+            grey += planes.half.grey[y, x]
+            red_green += planes.opponents[0, y, x]
+            yellow_blue += planes.opponents[1, y, x]
+            roughness += np.sqrt(np.sqrt(across * across + up * up))
+        for sixth in range(_BANDS * y, _BANDS * (y + 1)):  # a row may lie in two bands
+            for n, total in enumerate((grey, red_green, yellow_blue, roughness)):
+                out[n * _BANDS + sixth // height] += total / (height * width)
 
 
-def hsv_bins(rgb: Array, hues: int, levels: int) -> Array:
+@allocating_step
+def _hsv_bins(rgb: Array, hues: np.float32, levels: np.float32) -> Array:
     """Each pixel's (hue * levels + saturation) * levels + value. Hue 0 is centred on red."""
-    bins = np.empty(rgb.shape[:2], np.uint8)
-    _hsv_bins(rgb.reshape(-1), np.float32(hues), np.float32(levels), bins.reshape(-1))
-    return bins
-
-
-@kernel
-def _hsv_bins(rgb: Array, hues: np.float32, levels: np.float32, bins: Array) -> None:
+    bins = np.empty((len(rgb), rgb.shape[1] // 3), np.uint8)
+    samples, codes = rgb.ravel(), bins.ravel()
     one, six = np.float32(1), np.float32(6)
-    for at in range(len(bins)):
-        red, green = np.float32(rgb[3 * at]), np.float32(rgb[3 * at + 1])
-        blue = np.float32(rgb[3 * at + 2])
+    for at in range(len(codes)):
+        red, green = np.float32(samples[3 * at]), np.float32(samples[3 * at + 1])
+        blue = np.float32(samples[3 * at + 2])
         value = red if red > green else green
         value = value if value > blue else blue
         least = red if red < green else green
@@ -80,14 +88,14 @@ def _hsv_bins(rgb: Array, hues: np.float32, levels: np.float32, bins: Array) -> 
         hue = _floor(hues * around / (six * (chroma if chroma > one else one)) + np.float32(0.5))
         hue = hue - hues if hue >= hues else hue
         saturation = _level(chroma / (value if value > one else one), levels)
-        bins[at] = np.int32(
-            (hue * levels + saturation) * levels + _level(value / np.float32(255), levels)
-        )
+        brightness = _level(value / np.float32(255), levels)
+        codes[at] = np.int32((hue * levels + saturation) * levels + brightness)
+    return bins
 
 
 @step
-def _level(share: np.float32, levels: np.float32) -> np.float32:
-    level = _floor(share * levels)
+def _level(part: np.float32, levels: np.float32) -> np.float32:
+    level = _floor(part * levels)
     return level if level < levels else level - np.float32(1)
 
 
@@ -97,12 +105,12 @@ def _floor(number: np.float32) -> np.float32:
     return np.floor(number + np.float32(1e-4))
 
 
-@kernel
-def _append_strength(gradients: Array, gain: np.float32, codes: Array) -> None:
-    across, up = gradients[0], gradients[1]
-    for at in range(len(codes)):
-        squared = gain * gain * (across[at] * across[at] + up[at] * up[at])
-        code = np.int32(codes[at] * 5)
+@allocating_step
+def _append_strength(gradients: Array, gain: float, codes: Array) -> None:
+    across, up, flat = gradients[0].ravel(), gradients[1].ravel(), codes.ravel()
+    for at in range(len(flat)):
+        squared = np.float32(gain * gain) * (across[at] * across[at] + up[at] * up[at])
+        code = np.int32(flat[at] * 5)
         for border in range(len(_STRENGTHS)):
             code = np.int32(code + (squared >= _STRENGTHS[border]))
-        codes[at] = code
+        flat[at] = code

@@ -1,89 +1,170 @@
 """Shape descriptors: of the edges, and of the photo's main region."""
 
+import math
+
 import numpy as np
-from scipy import ndimage
 
-from omsfast.features.photo.planes import Planes, direction_shares
-from omsfast.runtime.jit import kernel
+from omsfast.features.photo.planes import Planes, count, share_directions
+from omsfast.runtime.jit import allocating_step, step
 from omsfast.runtime.memory import Array
-from omsfast.segmentation.grey import THRESHOLD, fuzzy_cmeans, prewitt
+from omsfast.segmentation.grey import LEVELS, THRESHOLD, fuzzy_centres, prewitt
 
-_LEAST_PIXELS = 16  # of a region that has a shape
-_HU_DEGREES = np.array([1, 2, 2, 2, 4, 3, 4])
+LEAST_AREA = 16  # pixels, of a region that has a shape
+
+_HU_DEGREES = 1, 2, 2, 2, 4, 3, 4
 _OUTLINE_POINTS = 128
+_HARMONICS = 1, *range(-8, 0), *range(2, 9)
+_WAVES = np.exp(-2j * np.pi * np.outer(_HARMONICS, range(_OUTLINE_POINTS)) / _OUTLINE_POINTS)
 _STAIR_STEPS = 4
-_HARMONICS = [*range(-8, 0), *range(2, 9)]
+_FIGURE = 1  # in a map of parts; those that have been filled count on from it
 
 
-def edges(planes: Planes) -> Array:
+@allocating_step
+def edges(planes: Planes, out: Array) -> None:
     """The histogram of 16 directions across Prewitt edges, and the share of other pixels."""
-    return direction_shares(prewitt(planes.grey), planes.inside, THRESHOLD)
+    share_directions(prewitt(planes.full.grey), planes.full.inside, float(THRESHOLD), out)
 
 
-def moments(planes: Planes) -> Array | None:
-    """Hu's seven invariants of the main region, each under the root of its degree, unsigned."""
-    region = main_region(planes)
-    if np.count_nonzero(region) < _LEAST_PIXELS:
-        return None
-    return np.abs(hu_moments(region)) ** (1 / _HU_DEGREES)
+@allocating_step
+def main_region(planes: Planes) -> tuple[Array, int]:
+    """At half size with an empty rim, the largest connected part of the figure; and its area."""
+    parts = _figure(planes)
+    pixels, stack = parts.ravel(), np.empty(parts.size, np.int32)
+    number, largest, area = _FIGURE, -1, 0
+    for start in range(len(pixels)):
+        if pixels[start] == _FIGURE:
+            number += 1
+            found = _fill(pixels, parts.shape[1], start, number, stack)
+            if found > area:
+                largest, area = number, found
+    for at in range(len(pixels)):
+        pixels[at] = pixels[at] == largest
+    return parts, area
 
 
-def outline(planes: Planes) -> Array | None:
-    """Fourier descriptors of the main region's outline: 15 harmonics, relative to the first."""
-    region = main_region(planes)
-    if np.count_nonzero(region) < _LEAST_PIXELS:
-        return None
-    corners = np.empty(2 * region.size + 3, complex)
-    corners = corners[: _trace(np.pad(region, 1), corners)]
-    # Pixel stairs are longer than the slope that they draw, by more at some angles than others.
-    path = ndimage.uniform_filter1d(corners, _STAIR_STEPS, mode="wrap")
-    path = np.append(path, path[0])
-    walked = np.append(0, np.cumsum(np.abs(np.diff(path))))
-    points = np.interp(np.linspace(0, walked[-1], _OUTLINE_POINTS, endpoint=False), walked, path)
-    magnitudes = np.abs(np.fft.fft(points))
-    return magnitudes[_HARMONICS] / magnitudes[1]
+@allocating_step
+def moments(region: Array, out: Array) -> None:
+    """Hu's seven invariants, each under the root of its degree, and unsigned."""
+    area = down = across = 0
+    for y in range(region.shape[0]):
+        for x in range(region.shape[1]):
+            area, down, across = (
+                area + region[y, x],
+                down + y * region[y, x],
+                across + x * region[y, x],
+            )
+    # In units that give the region an area of 1, about its centre. A turn multiplies each of
+    # these complex moments by a phase.
+    unit = 1 / math.sqrt(area)
+    c11, c20, c30, c21 = 0.0, 0j, 0j, 0j
+    for y in range(region.shape[0]):
+        v, s0, s1, s2, s3 = (y - down / area) * unit, 0.0, 0.0, 0.0, 0.0
+        for x in range(region.shape[1]):
+            u, share = (x - across / area) * unit, region[y, x] * unit * unit
+            s0, s1, s2, s3 = s0 + share, s1 + share * u, s2 + share * u * u, s3 + share * u * u * u
+        c11 += s2 + v * v * s0
+        c20 += complex(s2 - v * v * s0, 2 * v * s1)
+        c30 += complex(s3 - 3 * v * v * s1, 3 * v * s2 - v * v * v * s0)
+        c21 += complex(s3 + v * v * s1, v * s2 + v * v * v * s0)
+    c12 = c21.conjugate()
+    skew, lean = c30 * c12 * c12 * c12, c20 * c12 * c12
+    hu = c11, abs(c20) ** 2, abs(c30) ** 2, abs(c21) ** 2, skew.real, lean.real, skew.imag
+    for n in range(len(hu)):
+        out[n] = abs(hu[n]) ** (1 / _HU_DEGREES[n])
 
 
-def main_region(planes: Planes) -> Array:
-    """At half size, the largest connected part of the mask, or else of the figure.
-
-    The figure is that of two fuzzy c-means clusters which has less of the picture's border.
-    """
-    if planes.region is None:
-        figure = planes.half_inside if planes.masked else fuzzy_cmeans(planes.half_grey)
-        border = np.concatenate([figure[0], figure[-1], figure[:, 0], figure[:, -1]])
-        parts = ndimage.label(figure if planes.masked or border.mean() <= 0.5 else 1 - figure)[0]
-        planes.region = parts == 1 + np.bincount(parts.ravel(), minlength=2)[1:].argmax()
-    return planes.region
-
-
-def hu_moments(region: Array) -> Array:
-    rows, columns = region.sum(1), region.sum(0)
-    area, down, across = rows.sum(), np.arange(len(rows)), np.arange(len(columns))
-    # In units that give the region an area of 1, about its centre.
-    y, x = (down - rows @ down / area) / area**0.5, (across - columns @ across / area) / area**0.5
-    m = np.vander(y, 4, True).T @ region @ np.vander(x, 4, True) / area
-    # The complex moments that a turn only multiplies by a phase.
-    c20 = complex(m[2, 0] - m[0, 2], 2 * m[1, 1])
-    c30 = complex(m[3, 0] - 3 * m[1, 2], 3 * m[2, 1] - m[0, 3])
-    c12 = complex(m[3, 0] + m[1, 2], -m[2, 1] - m[0, 3])
-    powers, skew = np.abs([c20, c30, c12]) ** 2, c30 * c12**3
-    return np.array([m[2, 0] + m[0, 2], *powers, skew.real, (c20 * c12**2).real, skew.imag])
+@allocating_step
+def outline(region: Array, out: Array) -> None:
+    """Fourier descriptors: the outline's harmonics from -8 to 8, relative to the first."""
+    points, first = _evenly_spaced(_trace(region)), 0.0
+    for number in range(len(_WAVES)):
+        total = 0j
+        for at in range(_OUTLINE_POINTS):
+            total += points[at] * _WAVES[number, at]
+        if number == 0:
+            first = abs(total)
+        else:
+            out[number - 1] = abs(total) / first
 
 
-@kernel
-def _trace(region: Array, corners: Array) -> int:
-    """Walk clockwise between pixels around a padded region. Returns how many corners it passed."""
-    first = 0
-    while not region.flat[first]:
+@allocating_step
+def _figure(planes: Planes) -> Array:
+    """The mask, or else that of two fuzzy c-means clusters which has less of the border."""
+    grey, inside = planes.half
+    height, width = grey.shape
+    levels, histogram = np.empty((height, width), np.uint8), np.empty(LEVELS)
+    for y in range(height):
+        for x in range(width):
+            levels[y, x] = np.rint(grey[y, x])
+    count(levels, inside, histogram)
+    centres = fuzzy_centres(histogram, 2)
+    cut, bright_border = int((centres[0] + centres[1]) / 2), 0
+    for y in range(height):
+        for x in range(0, width, 1 if y == 0 or y == height - 1 else width - 1):
+            bright_border += 1 if levels[y, x] > cut else -1
+    figure = np.zeros((height + 2, width + 2), np.int32)
+    for y in range(height):
+        for x in range(width):
+            apart = (levels[y, x] > cut) != (bright_border > 0)
+            figure[y + 1, x + 1] = inside[y, x] if planes.masked else apart
+    return figure
+
+
+@step
+def _fill(pixels: Array, width: int, start: int, number: int, stack: Array) -> int:
+    """Give a connected part its number, a run of a row at a time. Returns its area."""
+    stack[0], waiting, area = start, 1, 0
+    while waiting:
+        waiting -= 1
+        left = right = np.int64(stack[waiting])
+        if pixels[left] != _FIGURE:
+            continue
+        while pixels[left - 1] == _FIGURE:
+            left -= 1
+        while pixels[right] == _FIGURE:
+            right += 1
+        area += right - left
+        for at in range(left, right):
+            pixels[at] = number
+            for beside in at - width, at + width:
+                if pixels[beside] == _FIGURE and (at == left or pixels[beside - 1] != _FIGURE):
+                    stack[waiting] = beside
+                    waiting += 1
+    return area
+
+
+@allocating_step
+def _trace(region: Array) -> Array:
+    """The corners that a clockwise walk between pixels around the region passes."""
+    corners, pixels, first = np.empty(2 * region.size, np.complex64), region.ravel(), 0
+    while not pixels[first]:
         first += 1
     top, left = divmod(first, region.shape[1])
-    y, x, down, across, count = top, left, 0, 1, 0
-    while count == 0 or (y, x) != (top, left):
-        corners[count] = complex(x, y)
-        y, x, count = y + down, x + across, count + 1
+    y, x, down, across, passed = top, left, 0, 1, 0
+    while passed == 0 or y != top or x != left:
+        corners[passed] = complex(x, y)
+        y, x, passed = y + down, x + across, passed + 1
         if not region[y + (down + across - 1) // 2, x + (across - down - 1) // 2]:
             down, across = across, -down  # nothing ahead on the right: turn right
         elif region[y + (down - across - 1) // 2, x + (across + down - 1) // 2]:
             down, across = -across, down
-    return count
+    return corners[:passed]
+
+
+@allocating_step
+def _evenly_spaced(corners: Array) -> Array:
+    """Points along a running mean of the corners.
+
+    Pixel stairs are longer than the slope that they draw, by more at some angles than others.
+    """
+    moves, length = np.empty(len(corners), np.complex128), 0.0
+    for at in range(len(corners)):
+        moves[at] = (corners[at] - corners[at - _STAIR_STEPS]) / _STAIR_STEPS
+        length += abs(moves[at])
+    points, place, walked, found = np.zeros(_OUTLINE_POINTS, np.complex128), 0j, 0.0, 0
+    for move in moves:
+        while found < _OUTLINE_POINTS and found * length / _OUTLINE_POINTS < walked + abs(move):
+            points[found] = place + move * ((found * length / _OUTLINE_POINTS - walked) / abs(move))
+            found += 1
+        place, walked = place + move, walked + abs(move)
+    return points
