@@ -23,6 +23,7 @@ from omsfast.cli import (
     reproducing,
     searching,
     serving,
+    training,
 )
 from omsfast.cli.terminal import say
 from omsfast.errors import OmsfastError
@@ -86,6 +87,8 @@ for _command in (
     maintaining.verify,
     reproducing.reproduce,
     searching.search,
+    training.attach,
+    training.train,
     serving.serve,
 ):
     main.add_command(_command)
