@@ -18,7 +18,7 @@ from omsfast.cli.terminal import counted, print_table
 @click.option(
     "--keep",
     type=click.FloatRange(0, 1, min_open=True),
-    help="The share of attributes that rough sets keep.  [default: 0.5]",
+    help="The share of attributes that rough sets keep.  [default: 0.5; 1 with few images]",
 )
 @click.option("--forget", is_flag=True, help="Undo the training instead.")
 @options.jobs
@@ -42,7 +42,7 @@ def train(
             lambda s: {to_text(path): None for rows in s.snapshot.scan() for path in rows.path}
         )
         label_of = read_labels(labels, list(paths), complete=False)
-    training = index.train(label_of, n_jobs=n_jobs, **options.given({"keep": keep}))
+    training = index.train(label_of, keep=keep, n_jobs=n_jobs)
     click.echo(f"Trained on {counted(training.examples, 'image')} in {training.classes:,} classes.")
     rows = [[name, *counts] for name, counts in training.attributes.items()]
     print_table(["descriptor", "attributes kept", "of"], rows)

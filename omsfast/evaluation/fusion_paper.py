@@ -4,8 +4,9 @@ The paper names neither its images nor its "overall accuracy". Here it is the sh
 classified correctly, after training on n others of each class.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -28,6 +29,8 @@ PUBLISHED = {
     4000: (30.2, 47.5, 59.2, 70.3, 81.2, 83.7, 85.0, 87.9),
 }
 DEPTH = 20
+
+RoughSets = Callable[[Fusion, Array, Array, Array], Fusion] | None
 
 _ABLATED_TRAINING = 5, 25, 75
 _MISSING = 0.1, 0.3
@@ -86,7 +89,7 @@ class Experiment:
             photos = self.drawn(size, trial)
             fusion = self.fusion(photos)
             for n, found in scores.items():
-                found.append(self._accuracy(fusion, photos, n, trial, rough=True))
+                found.append(self._accuracy(fusion, photos, n, trial, emphasised))
         return {n: Accuracy(float(np.mean(s)), float(np.std(s))) for n, s in scores.items()}
 
     def ablation(self) -> Iterator[tuple[str, Ablation]]:
@@ -94,12 +97,13 @@ class Experiment:
         photos = self.drawn(self.sizes[0], 0)
         default = self.fusion(photos)
         yield "default", self._scores(default, photos)
-        yield "no rough sets", self._scores(default, photos, rough=False)
+        yield "half of the attributes", self._scores(default, photos, partial(emphasised, keep=0.5))
+        yield "no rough sets", self._scores(default, photos, None)
         plain = {name: replace(s, rows=1) for name, s in scalings_of(None, self.settings).items()}
         unscaled = self._fused(plain, default.weights)
         yield (
             "no normalisation",
-            self._scores(unscaled, photos, rough=False),
+            self._scores(unscaled, photos, None),
         )  # they would normalise
         for share in _MISSING:
             damaged = self._with_missing(photos, share)
@@ -111,7 +115,7 @@ class Experiment:
         )
         for name in scalings:
             alone = self._fused(scalings, {name: 1})
-            yield f"{name} alone", self._scores(alone, photos, rough=False)
+            yield f"{name} alone", self._scores(alone, photos, None)
 
     def drawn(self, size: int, trial: int) -> Photos:
         generator = np.random.default_rng([self.seed, trial])
@@ -130,7 +134,7 @@ class Experiment:
     def _fused(self, scalings: dict[str, Scaling], weights: dict[str, float]) -> Fusion:
         return Fusion(scalings, weights, turns_of(self.settings), self.threads)
 
-    def _scores(self, fusion: Fusion, photos: Photos, rough: bool = True) -> Ablation:
+    def _scores(self, fusion: Fusion, photos: Photos, rough: RoughSets = emphasised) -> Ablation:
         accuracy = {
             n: np.mean([self._accuracy(fusion, photos, n, t, rough) for t in range(self.trials)])
             for n in _ABLATED_TRAINING
@@ -142,14 +146,16 @@ class Experiment:
         )
         return Ablation(plain, reranked, {n: float(mean) for n, mean in accuracy.items()})
 
-    def _accuracy(self, fusion: Fusion, photos: Photos, n: int, trial: int, rough: bool) -> float:
+    def _accuracy(
+        self, fusion: Fusion, photos: Photos, n: int, trial: int, rough: RoughSets
+    ) -> float:
         generator = np.random.default_rng([self.seed, trial, n])
         is_example = np.zeros(len(photos.labels), bool)
         for name in np.unique(photos.labels):
             is_example[generator.choice(np.flatnonzero(photos.labels == name), n, False)] = True
         examples, rest = photos[is_example], photos[~is_example]
         if rough and fusion.scalings:
-            fusion = emphasised(fusion, examples.records, examples.labels, photos.records)
+            fusion = rough(fusion, examples.records, examples.labels, photos.records)
         found = Ridge.fit(fusion, examples.records, examples.labels).predict(rest.records)[0]
         return 100 * float((found == rest.labels).mean())
 

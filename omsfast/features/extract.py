@@ -43,8 +43,8 @@ def extract(
     """The mean and deviation of every Gabor response's magnitude.
 
     Args:
-        images: Paths, PIL images, or arrays of shape (height, width) with or without a last axis
-            of 1 to 4 channels; or just one of these. uint8 and uint16 scale to 0..1.
+        images: Paths, binary files, PIL images, or arrays of shape (height, width) with or without
+            a last axis of 1 to 4 channels; or just one of these. uint8 and uint16 scale to 0..1.
         bank: The filters; `GaborBank()` by default.
         masks: One for each image, or None: an image that is not zero where pixels count.
         exact: Sample every response at every pixel, for 1e-4 of the largest value in place of
@@ -60,6 +60,10 @@ def extract(
 
     Raises:
         ImageError: An image cannot be described. It is named, with the cause.
+
+    Example:
+        >>> omsfast.extract("data/samples/brick.png").shape
+        (1, 3, 2, 8)
     """
     recipe = Recipe(bank or GaborBank(), exact, value_range, ignore_contrast, max_side)
     sources = each_source(images)

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from omsfast.clustering.kmeans import KMeans
+from omsfast.errors import InputError
 from omsfast.index.rows import Item, items_of
 from omsfast.index.searching import Searcher
 from omsfast.index.snapshot import Snapshot
@@ -59,6 +60,8 @@ class Grouping:
 
 def group(searcher: Searcher, clusters: int, **options: Any) -> Grouping:
     """With `KMeans`'s options. An index of the paper preset defaults to the published method."""
+    if searcher.snapshot.manifest.count == 0:
+        raise InputError("the index is empty, so there is nothing to cluster")
     turns: Any = {name: options[name] for name in SearchOptions.__annotations__ if name in options}
     space = searcher.space(turns)
     points, defaults = space.for_kmeans(searcher.points(space))

@@ -195,14 +195,15 @@ class Index:
         self,
         labels: Mapping[Any, str] | None = None,
         *,
-        keep: float = 0.5,
+        keep: float | None = None,
         n_jobs: int | None = None,
     ) -> "Training":
         """Learn from a photo index's labelled rows, for every later search and classification.
 
         Args:
             labels: Files' labels by path, in place of the index's own, which stay as they are.
-            keep: The share of attributes that rough sets keep.
+            keep: The share of attributes that rough sets keep. By default half, or all where a
+                class has fewer than 15 examples on average.
         """
         from omsfast.index.training import train
 

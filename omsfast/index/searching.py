@@ -157,11 +157,11 @@ class Searcher:
         return self.shelf.get(entry, "rows", lambda: self.snapshot.read(entry))
 
     def _batches(self, space: Space, scope: Scope) -> Batches:
-        def place(entry: SegmentEntry) -> tuple[Array, Array]:
+        def place(entry: SegmentEntry) -> tuple[Array, Any]:
             rows = self._read(entry)
             wanted = (rows.id >= scope.first_id) & ((rows.label != b"") | (not scope.labelled))
             rows = rows if wanted.all() else rows[wanted]
-            return rows.id, space.place(rows.features)
+            return rows.id, space.for_scans(space.place(rows.features))
 
         for entry in scope.segments:
             variant = space.placement, max(scope.first_id, entry.first_id), scope.labelled

@@ -16,6 +16,7 @@ from omsfast.matching.comparison import compare
 from omsfast.matching.heap import EMPTY, best_keys, join_keys, least_keys
 from omsfast.matching.matrix import cdist
 from omsfast.matching.neighbours import knn
+from omsfast.matching.packing import Packed, pack_collection
 from omsfast.matching.pairs import Match, match
 from omsfast.matching.search import Search
 from omsfast.matching.turns import Turns
@@ -24,7 +25,7 @@ from omsfast.runtime.cluster import Client, spread
 from omsfast.runtime.memory import Array, frozen
 from omsfast.runtime.parallel import thread_count
 
-Batches = Iterable[tuple[Array, Array]]  # ids, and their points
+Batches = Iterable[tuple[Array, Any]]  # ids, and their points as `for_scans` gives them
 
 _BLOCK_QUERIES = 64
 _TASK_ROWS = 1024
@@ -74,6 +75,10 @@ class Space(abc.ABC):
     @abc.abstractmethod
     def place(self, records: Array) -> Array: ...
 
+    def for_scans(self, points: Array) -> Any:
+        """What `nearest` takes of a batch, and a searcher keeps."""
+        return points
+
     def named(self, points: Array) -> dict[str, Array]:
         """Points taken apart into their descriptors."""
         return {GABOR: points}
@@ -107,11 +112,19 @@ class TextureSpace(Space):
     def place(self, records: Array) -> Array:
         return whitened(self.normaliser, frozen(records[GABOR]), self.keywords.get("n_jobs"))
 
+    def for_scans(self, points: Array) -> Packed | None:
+        """Packing would cost a lone query more than its scan."""
+        if len(points) == 0:
+            return None
+        rings = frozen(points).reshape(len(points), -1, points.shape[-1])
+        return pack_collection(rings, thread_count(self.keywords.get("n_jobs")))
+
     def nearest(self, queries: Array, k: int, batches: Batches, layouts: Iterable[Layout]) -> Array:
         comparison = compare(queries, queries, ("features", "features"), **self.keywords)
         search = Search(comparison.first, k, comparison.measure)
-        for ids, points in batches:
-            search.scan(frozen(points).reshape(len(ids), *search.rings.shape[1:]), ids)
+        for ids, packed in batches:
+            if packed is not None:
+                search.scan_packed(packed, ids)
         for layout in layouts if len(queries) else ():
             layout.search(search)
         return search.keys()

@@ -33,7 +33,7 @@ class Training:
     attributes: dict[str, tuple[int, int]]
 
 
-def train(writer: Writer, labels: Mapping[Any, Any] | None, keep: float) -> Training:
+def train(writer: Writer, labels: Mapping[Any, Any] | None, keep: float | None) -> Training:
     settings = writer.manifest.settings
     if not settings.fused:
         raise InputError(

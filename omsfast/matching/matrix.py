@@ -51,6 +51,11 @@ def cdist(
 
     Returns:
         float32 of shape (len(X), len(Y)), within 1e-4 relative of float64 arithmetic.
+
+    Example:
+        >>> X = [[1, 0, 0, 0], [0, 3, 0, 0], [0, 0, 0, 7]]
+        >>> omsfast.cdist(X[:1], X, orientations=4)
+        array([[0., 2., 6.]], dtype=float32)
     """
     comparison = compare(X, Y, ("X", "Y"), **options)
     return _matrix(comparison, (len(comparison.first), len(comparison.second)), out, client)
@@ -63,7 +68,13 @@ def pdist(
     client: Client | None = None,
     **options: Unpack[Options],
 ) -> Array:
-    """The OMS distance of every pair i < j in `X`, condensed as in SciPy. Options as in `cdist`."""
+    """The OMS distance of every pair i < j in `X`, condensed as in SciPy. Options as in `cdist`.
+
+    Example:
+        >>> X = [[1, 0, 0, 0], [0, 3, 0, 0], [0, 0, 0, 7]]
+        >>> omsfast.pdist(X, orientations=4)
+        array([2., 6., 4.], dtype=float32)
+    """
     comparison = compare(X, X, ("X", "X"), **options)
     return _matrix(comparison, (math.comb(len(comparison.first), 2),), out, client)
 

@@ -31,6 +31,11 @@ def knn(
     Returns:
         (distances, rows), float32 and int64 of shape (queries, k), ordered by (distance, row).
         If `X` has fewer than `k` items to offer, there are fewer columns.
+
+    Example:
+        >>> X = [[1, 0, 0, 0], [0, 3, 0, 0], [0, 0, 0, 7]]
+        >>> omsfast.knn(None, X, 1, orientations=4)[1].ravel().tolist()
+        [1, 0, 1]
     """
     own = queries is None
     names = "X" if own else "queries", "X"

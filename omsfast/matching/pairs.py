@@ -41,7 +41,14 @@ class Match:
 
 
 def match(X: ArrayLike, Y: ArrayLike, **options: Unpack[Options]) -> Match:
-    """Compare `X[i]` with `Y[i]`; a single row is compared with all. Options as in `cdist`."""
+    """Compare `X[i]` with `Y[i]`; a single row is compared with all. Options as in `cdist`.
+
+    Example:
+        >>> X = [[1, 0, 0, 0], [0, 3, 0, 0], [0, 0, 0, 7]]
+        >>> best = omsfast.match(X[:1], X[1:], orientations=4)
+        >>> best.distance, best.angle
+        (array([2., 6.], dtype=float32), array([ 45., 135.]))
+    """
     comparison = compare(X, Y, ("X", "Y"), **options)
     first, second, measure = comparison.first, comparison.second, comparison.measure
     if len(first) != len(second) and 1 not in (len(first), len(second)):

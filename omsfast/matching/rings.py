@@ -21,7 +21,11 @@ def as_rings(features: ArrayLike, name: str, orientations: int | None = None) ->
         rings = frozen(values).reshape(len(values), width // size, size)
     if (at := _first_not_finite(rings.reshape(-1).view(np.int32))) >= 0:
         value = values[np.unravel_index(at, values.shape)]
-        cause = f"{value}, too large for float32" if np.isfinite(value) else value
+        cause = (
+            f"{value}, too large for float32"
+            if np.isfinite(value)
+            else str(value).replace("nan", "NaN")
+        )
         raise InputError(f"row {at // width} of {name} holds {cause}")
     return rings
 

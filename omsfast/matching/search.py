@@ -6,7 +6,7 @@ from omsfast.matching.collecting import Items, Queries, collect
 from omsfast.matching.comparison import Measure
 from omsfast.matching.direct import unrolled_shape
 from omsfast.matching.heap import EMPTY, sorted_keys
-from omsfast.matching.packing import LEAF, centre_of, pack, pack_queries
+from omsfast.matching.packing import LEAF, Packed, centre_of, pack, pack_queries
 from omsfast.matching.tile import BAND, RELATIVE_ERROR, leaf_at, new_band
 from omsfast.runtime.memory import Array, frozen, require_memory
 from omsfast.runtime.parallel import BlockKernel
@@ -70,11 +70,18 @@ class Search:
             numbers = (
                 start + np.arange(len(chunk)) if rows is None else rows[start : start + length]
             )
-            items = Items(chunk, pack(chunk, centre, threads), frozen(numbers, np.int64), NO_ROWS)
-            blocks = -(-len(self.rings) // BAND) * self.parts
-            _scan_block(
-                (queries, items), blocks, self.measure.work(self.rings, len(chunk)), threads
-            )
+            self._scan(queries, chunk, pack(chunk, centre, threads), numbers)
+
+    def scan_packed(self, packed: Packed, rows: Array) -> None:
+        """`scan` for items that were packed before."""
+        if self._heaps.size:
+            self._scan(self.queries(packed.centre), packed.rings, packed.panels, rows)
+
+    def _scan(self, queries: Queries, rings: Array, panels: Array, rows: Array) -> None:
+        items = Items(rings, panels, frozen(rows, np.int64), NO_ROWS)
+        blocks = -(-len(self.rings) // BAND) * self.parts
+        work = self.measure.work(self.rings, len(rings))
+        _scan_block((queries, items), blocks, work, self.measure.threads)
 
     def keys(self) -> Array:
         """(queries, k), best first, ending in `EMPTY` where there were too few."""

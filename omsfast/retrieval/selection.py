@@ -11,21 +11,22 @@ from omsfast.retrieval.fusion import Fusion
 from omsfast.retrieval.scaling import Scaling
 from omsfast.runtime.memory import Array
 
-KEEP = 0.5
-
 # Chosen on 40 Corel CDs.
 _INTERVALS = 3
+_ENOUGH_TO_CHOOSE = 15  # examples a class; with fewer, dropping attributes costs accuracy
 _DOUBT = 0.3  # of a descriptor's mean relevance; it is added to each, as few examples mislead
 
 
 def emphasised(
-    fusion: Fusion, records: Array, labels: Array, sample: Array, keep: float = KEEP
+    fusion: Fusion, records: Array, labels: Array, sample: Array, keep: float | None = None
 ) -> Fusion:
     """With the share `keep` of its attributes, weighted by how often reducts need each.
 
     Attributes compete by that relevance, times their part in the fused distance. `sample`
     is records of the whole collection, on which the new distances are normalised.
     """
+    if keep is None:
+        keep = 0.5 if len(labels) >= _ENOUGH_TO_CHOOSE * len(np.unique(labels)) else 1
     if not 0 < keep <= 1:
         raise InputError(f"keep must be above 0 and at most 1, not {keep!r}")
     relevance = _relevance(fusion, records, labels)

@@ -224,7 +224,10 @@ def test_training_is_stored_used_and_forgotten(run, index, paths, tmp_path):
     before = index.search(paths[0], 5)
     table = "".join(f"{path.name},{path.parent.name[-9:]}\n" for path in paths[::2])
     (tmp_path / "labels.csv").write_text(table)
-    assert "24 images in 3 classes" in run("train", "index", "--labels", "labels.csv").stdout
+    assert (
+        "24 images in 3 classes"
+        in run("train", "index", "--labels", "labels.csv", "--keep", 0.5).stdout
+    )
     kept = sum(values.shape[1] for name, values in index.table()[1].items() if name != "gabor")
     assert 250 < kept <= 270
     assert index.search(paths[0], 5) != before
@@ -284,6 +287,6 @@ def test_the_fusion_paper_is_reproduced(run, photos, tmp_path):
     results = json.loads((tmp_path / "omsfast-fusion/results.json").read_text())
     assert results["accuracy"]["48"]["5"]["mean"] > 90
     ablation = results["ablation"]
-    assert len(ablation) == 6 + len(PHOTO_WEIGHTS)
+    assert len(ablation) == 7 + len(PHOTO_WEIGHTS)
     assert ablation["default"]["accuracy"]["5"] > ablation["moments alone"]["accuracy"]["5"]
     assert (tmp_path / "omsfast-fusion/hits.html").read_text().count("<img") == 6 * 21

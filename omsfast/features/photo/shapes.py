@@ -113,10 +113,11 @@ def _figure(planes: Planes) -> Array:
 @step
 def _fill(pixels: Array, width: int, start: int, number: int, stack: Array) -> int:
     """Give a connected part its number, a run of a row at a time. Returns its area."""
-    stack[0], waiting, area = start, 1, 0
+    stack[0] = start
+    waiting, area = 1, 0
     while waiting:
         waiting -= 1
-        left = right = np.int64(stack[waiting])
+        left = right = int(stack[waiting])
         if pixels[left] != _FIGURE:
             continue
         while pixels[left - 1] == _FIGURE:
