@@ -1,0 +1,59 @@
+"""Read one image as grey from 0 to 255."""
+
+import itertools
+
+import numpy as np
+
+from omsfast.errors import ImageError, InputError, whole_number
+from omsfast.features.recipe import Recipe
+from omsfast.images.picture import Picture, size_limit
+from omsfast.images.sources import Source, name_of, pages_of
+from omsfast.runtime.memory import require_memory
+from omsfast.segmentation.grey import LEVELS
+
+_WHITE = LEVELS - 1
+_BYTES_PER_PIXEL = 30  # at the peak of finding edges
+
+
+def read_grey(image: Source, value_range: tuple[float, float] | None, max_pixels: int) -> Picture:
+    """Its samples are float32. Transparent ones hold the mean of the others."""
+    value_range = Recipe(value_range=value_range).value_range
+    check_limit = size_limit(whole_number("max_pixels", max_pixels, 1))
+
+    def admit(height: int, width: int) -> None:
+        check_limit(height, width)
+        size = height * width * _BYTES_PER_PIXEL
+        require_memory(size, f"segmenting {width}x{height} pixels", "shrink or crop the image")
+
+    try:
+        first, *others = itertools.islice(pages_of(image, admit), 2)
+        if others:
+            raise InputError("it has several pages; pass one of them")
+        return _scaled(first, value_range)
+    except InputError as error:
+        raise ImageError(name_of(image, 0), str(error)) from None
+
+
+def _scaled(picture: Picture, value_range: tuple[float, float] | None) -> Picture:
+    if picture.samples.size == 0:
+        raise InputError("it has no pixels")
+    if picture.inside is not None and not picture.inside.any():
+        raise InputError("every pixel is masked or transparent")
+    if value_range is None and picture.white is None:
+        raise InputError(
+            f"{picture.samples.dtype} pixels have no fixed scale; give value_range=(black, white)"
+        )
+    black, white = value_range or (0, picture.white or 1)
+    with np.errstate(invalid="ignore"):  # infinities of both signs have no mean
+        luma = picture.luma()
+    low, high = float(luma.min()), float(luma.max())
+    if not np.isfinite([low, high]).all():
+        raise InputError("it has a pixel that is NaN or infinite")
+    if value_range is None and not -white <= low <= high <= 2 * white:
+        raise InputError(
+            f"its pixels run from {low:g} to {high:g}, far outside 0 to {white:g}; "
+            "give value_range=(black, white)"
+        )
+    grey = np.subtract(luma, black, dtype=np.result_type(luma, np.float32))
+    grey *= _WHITE / (white - black)
+    return Picture(grey.astype(np.float32, copy=False), _WHITE, picture.inside)
