@@ -40,21 +40,19 @@ def describe_cells(grey: Array, inside: Array | None, threads: int) -> Cells:
     """`grey` runs from 0 to 1. Only the pixels `inside` count."""
     side = max(_LEAST_CELL, math.ceil(math.sqrt(grey.size / _MOST_CELLS)))
     down, across = (-(-length // side) for length in grey.shape)
-    tiles = list(itertools.product(_spans(down, side), _spans(across, side)))
     filters = BANK.scales * BANK.orientations
     sums = np.empty((down, across, filters + _GREY_BINS), np.float32)
 
     with Crew(threads) as crew:
-        for rows, columns in tiles:
+        for rows, columns in itertools.product(_spans(down, side), _spans(across, side)):
             area = np.ix_(
                 _pixels_of(rows, side, grey.shape[0]), _pixels_of(columns, side, grey.shape[1])
             )
             pixels = grey[area]
             counted = np.ones(pixels.shape, bool) if inside is None else inside[area]
             shape = rows.stop - rows.start, columns.stop - columns.start
-            sums[rows, columns] = _sum_tile(
-                _Tile(frozen(pixels), frozen(counted, bool), side), shape, crew
-            )
+            tile = _Tile(frozen(pixels), frozen(counted, bool), side)
+            sums[rows, columns] = _sum_tile(tile, shape, crew)
 
     counts = sums[..., filters:].sum(2)
     used = counts >= side * side / 2

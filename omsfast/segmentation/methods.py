@@ -48,7 +48,7 @@ def segment(
 
     Args:
         image: A path, a PIL image or an array, as for `extract`.
-        method: "texture" gives one label to a texture at any angle, from 0 for the largest.
+        method: "texture" gives one label to a texture at any angle, about in order of falling area.
             "prewitt" gives 1 to edges, and "threshold" to bright pixels. "fuzzy" is fuzzy
             c-means on grey, with 0 for the darkest cluster.
         clusters: How many labels to find: 5 textures, or 2 fuzzy clusters, by default.
@@ -60,7 +60,7 @@ def segment(
     Returns:
         uint8 of shape (height, width). Transparent pixels are 255.
 
-    >>> segment(np.array([[0, 75, 76]], np.uint8), "threshold")
+    >>> omsfast.segment(np.array([[0, 75, 76]], np.uint8), "threshold")
     array([[0, 0, 1]], dtype=uint8)
     """
     segmenter = Segmenter(method, clusters, threshold, max_side, random_state, thread_count(n_jobs))

@@ -13,6 +13,7 @@ from omsfast.segmentation.grey import LEVELS
 
 _WHITE = LEVELS - 1
 _BYTES_PER_PIXEL = 30  # at the peak of finding edges
+_FARTHEST = 1e12  # ranges beyond one that was given: squared gradients still fit in float32
 
 
 def read_grey(image: Source, value_range: tuple[float, float] | None, max_pixels: int) -> Picture:
@@ -49,9 +50,10 @@ def _scaled(picture: Picture, value_range: tuple[float, float] | None) -> Pictur
     low, high = float(luma.min()), float(luma.max())
     if not np.isfinite([low, high]).all():
         raise InputError("it has a pixel that is NaN or infinite")
-    if value_range is None and not -white <= low <= high <= 2 * white:
+    slack = (white - black) * (1 if value_range is None else _FARTHEST)
+    if not black - slack <= low <= high <= white + slack:
         raise InputError(
-            f"its pixels run from {low:g} to {high:g}, far outside 0 to {white:g}; "
+            f"its pixels run from {low:g} to {high:g}, far outside {black:g} to {white:g}; "
             "give value_range=(black, white)"
         )
     grey = np.subtract(luma, black, dtype=np.result_type(luma, np.float32))

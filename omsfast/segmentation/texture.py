@@ -16,12 +16,14 @@ from omsfast.runtime.memory import Array, frozen
 from omsfast.segmentation.cells import BANK, Cells, describe_cells
 from omsfast.segmentation.regions import find_regions, group_means, smoothed
 
+# Values with no reason beside them were chosen on the `tuning` mosaics of the benchmark.
 _OUTLIERS = 0.001  # the share of pixels at each end that the grey range leaves out
 _RANGE_SAMPLE = 1 << 18
 _LEAST_REGIONS, _REGIONS_PER_TEXTURE = 15, 3
 _LEAST_CELLS = 16
 _MAGNITUDE_FLOOR = 0.002  # half a grey level of 255: weaker responses are noise
-_SHARE_FLOOR, _HISTOGRAM_WEIGHT = 0.01, 2
+_SHARE_FLOOR = 0.01  # under one pixel of a small cell
+_HISTOGRAM_WEIGHT = 2
 _WINDOW = 2  # cells: the deviation of a window that shows how a texture varies
 _WHITENING_POWER = 0.4
 _COMMON_LENGTH = 0.7  # of the longest
@@ -36,7 +38,7 @@ def texture_map(
     random_state: int | np.random.Generator | None,
     threads: int,
 ) -> Array:
-    """uint8 labels in the picture's shape, from 0 for the texture that covers most."""
+    """uint8 labels in the picture's shape, from 0 for the texture with most cells."""
     small = picture.shrunk(max_side) if max_side else picture
     height, width = small.shape
     if min(height, width) < BANK.least_side:
@@ -70,7 +72,8 @@ def _stretched(picture: Picture) -> Array:
     counted = grey.ravel() if picture.inside is None else grey[picture.inside]
     if len(counted) > _RANGE_SAMPLE:
         counted = np.random.default_rng(0).choice(counted, _RANGE_SAMPLE)
-    low, high = np.quantile(counted, [_OUTLIERS, 1 - _OUTLIERS]) if len(counted) else (0, 0)
+    ends = [_OUTLIERS, 1 - _OUTLIERS]
+    low, high = np.quantile(counted, ends, method="nearest") if len(counted) else (0, 0)
     if low == high:
         low, high = grey.min(), grey.max()
     stretched = np.clip(grey, low, high, dtype=np.float32)
@@ -104,10 +107,8 @@ def _group(
     parts = cells.magnitudes, cells.histograms
     wholes = _rings(*(group_means(part, regions) for part in parts))
     windows = _rings(*(smoothed(part, cells.used, _WINDOW)[cells.used] for part in parts))
-    whitener = Whitener(log=False, power=_WHITENING_POWER, n_jobs=threads).fit(
-        windows - wholes[regions]
-    )
-    rings = whitener.transform(wholes)
+    whitener = Whitener(log=False, power=_WHITENING_POWER, n_jobs=threads)
+    rings = whitener.fit(windows - wholes[regions]).transform(wholes)
     # Seen from the image's mean, the parts of an uneven texture differ more in how far away they
     # lie than in which direction, so the far ones are drawn in to one length.
     rings -= rings[regions].mean((0, 2))[:, None]

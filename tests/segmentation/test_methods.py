@@ -72,6 +72,7 @@ def test_one_pixel_is_enough_for_grey(method):
         (np.zeros((0, 5)), {"method": "fuzzy"}, "no pixels"),
         (np.full((50, 50), np.nan), {}, "NaN"),
         (np.full((50, 50), 200.0), {}, "value_range"),
+        (np.eye(50) * 1e300, {"value_range": (0, 1)}, "far outside 0 to 1"),
         (np.zeros((50, 50), int), {}, "value_range"),
         (np.zeros((50, 50)), {"max_pixels": 100}, "over the limit"),
         (np.zeros((50, 50)), {"method": "sobel"}, "method must be one of"),
