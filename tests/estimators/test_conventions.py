@@ -21,7 +21,6 @@ RING_SIZES = 2, 3, 5
 
 EXCUSED = {
     "check_fit2d_1feature": "one column is no ring, and the refusal is worded in rings",
-    "check_estimators_nan_inf": "NaN is refused, naming its row, but spelt 'nan'",
 }
 EXTRA = [estimator_checks.check_dataframe_column_names_consistency]
 EXTRA_FOR_TRANSFORMERS = [

@@ -140,7 +140,7 @@ def with_value(value):
 @pytest.mark.parametrize(
     ("X", "options", "message"),
     [
-        (with_value(np.nan), {}, "row 3 of X holds nan"),
+        (with_value(np.nan), {}, "row 3 of X holds NaN"),
         (with_value(-np.inf), {}, "row 3 of X holds -inf"),
         (with_value(1e300), {}, "row 3 .* too large for float32"),
         (np.ones((5, 48)), {}, "orientations="),

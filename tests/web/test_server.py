@@ -217,8 +217,8 @@ def test_bad_features_are_refused_with_the_cause(client):
         return f'{{"features": [{first}{", 1" * 71}]}}'
 
     for body, cause in [
-        (vector("NaN"), "holds nan"),
-        (vector("null"), "holds nan"),
+        (vector("NaN"), "holds NaN"),
+        (vector("null"), "holds NaN"),
         (vector("-Infinity"), "beyond 1e+12"),
         (vector("3e38"), "beyond 1e+12"),
         (vector("9" * 400), "too large"),
