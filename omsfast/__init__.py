@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from omsfast.matching.pair_distance import pair_distance as pair_distance
     from omsfast.matching.pairs import Match as Match
     from omsfast.matching.pairs import match as match
+    from omsfast.segmentation.methods import segment as segment
 
 __version__ = "0.1.0"
 
@@ -52,6 +53,7 @@ _HOMES = {
     "knn": "matching.neighbours",
     "match": "matching.pairs",
     "pair_distance": "matching.pair_distance",
+    "segment": "segmentation.methods",
     "pdist": "matching.matrix",
 }
 __all__ = list(_HOMES)

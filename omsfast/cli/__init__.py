@@ -22,6 +22,7 @@ from omsfast.cli import (
     maintaining,
     reproducing,
     searching,
+    segmenting,
     serving,
     training,
 )
@@ -87,6 +88,7 @@ for _command in (
     maintaining.verify,
     reproducing.reproduce,
     searching.search,
+    segmenting.segment,
     training.attach,
     training.train,
     serving.serve,
