@@ -6,10 +6,10 @@ import numpy as np
 
 from omsfast.errors import ImageError, InputError, whole_number
 from omsfast.features.recipe import Recipe
+from omsfast.images.grey import LEVELS
 from omsfast.images.picture import Picture, size_limit
 from omsfast.images.sources import Source, name_of, pages_of
 from omsfast.runtime.memory import require_memory
-from omsfast.segmentation.grey import LEVELS
 
 _WHITE = LEVELS - 1
 _BYTES_PER_PIXEL = 30  # at the peak of finding edges

@@ -3,9 +3,9 @@
 import numpy as np
 
 from omsfast.features.photo.planes import Planes, count, share
+from omsfast.images.grey import prewitt
 from omsfast.runtime.jit import allocating_step, step
 from omsfast.runtime.memory import Array
-from omsfast.segmentation.grey import prewitt
 
 _STEPS_ACROSS = 64  # the correlogram's step is this part of the longer side
 _DOUBT = 20  # pixels; it keeps a rare colour's chance near 0

@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from omsfast.images.grey import prewitt
 from omsfast.runtime.jit import allocating_step
 from omsfast.runtime.memory import Array
-from omsfast.segmentation.grey import prewitt
 
 DIRECTIONS = 16
 

@@ -5,9 +5,9 @@ import math
 import numpy as np
 
 from omsfast.features.photo.planes import Planes, count, share_directions
+from omsfast.images.grey import LEVELS, THRESHOLD, fuzzy_centres, prewitt
 from omsfast.runtime.jit import allocating_step, step
 from omsfast.runtime.memory import Array
-from omsfast.segmentation.grey import LEVELS, THRESHOLD, fuzzy_centres, prewitt
 
 LEAST_AREA = 16  # pixels, of a region that has a shape
 

@@ -1,4 +1,4 @@
-"""Segmentation by grey level, for `segment` and the shape descriptors. Grey runs from 0 to 255."""
+"""Edges and clusters of grey levels from 0 to 255, for `segment` and the photo descriptors."""
 
 import numpy as np
 
