@@ -5,29 +5,25 @@ around its own place, then visits the near leaves, and only then the rest. Each 
 leaf, with all the queries that need that leaf, so that memory is read once for many of them.
 """
 
-import math
 from typing import NamedTuple
 
 import numpy as np
 
+from omsfast.matching.bounds import Bounds, bounds_for, near_items, open_cells, to_box
 from omsfast.matching.collecting import Items, Queries, collect, is_eligible, margin, try_item
 from omsfast.matching.direct import unrolled_shape
 from omsfast.matching.heap import EMPTY, hit_key, offer, worst_distance
 from omsfast.matching.packing import LEAF
 from omsfast.matching.search import NO_ROWS, Search
 from omsfast.matching.tile import BAND, RELATIVE_ERROR, Band, estimate, leaf_at, new_band
-from omsfast.matching.tree import CELLS, COMPONENTS, Tree, coordinates
+from omsfast.matching.tree import COMPONENTS, Tree
 from omsfast.runtime.jit import step
 from omsfast.runtime.lanes import (
-    Lanes,
     bits_not_above,
-    fma,
     if_less,
     load,
-    maximum,
     minimum,
     splat,
-    sqrt,
     store,
 )
 from omsfast.runtime.memory import Array
@@ -40,41 +36,27 @@ _PANELS, _RINGS, _CELLS = range(3)
 
 _FEW_ITEMS = 32  # that are quicker to score directly
 _GROUP = 1024  # the most queries in a block
-_VISITS = 1 << 18  # (query, leaf) pairs in a block: 30 ms if nothing is skipped
+_VISITS = 1 << 20  # (query, leaf) pairs in a block: 0.1 s if nothing is skipped
 _NEAR = 0.15  # of the first limit
-_ROUNDING = 2e-7  # of a query's coordinates, relative to their length
+_TRIAL = 12  # if so many queries in a row are near a leaf's items, the rest are taken to be
 
 
 def search_tree(search: Search, tree: Tree, removed: Array = NO_ROWS) -> Array:
     """Add the tree's hits to a search. Returns (3, leaves): which leaves' `BULK` it read."""
     count, leaves, measure = len(search.rings), len(tree.boxes), search.measure
     queries = search.queries(tree.centre)
-    points = np.zeros((COMPONENTS + 1, -(-count // LANES) * LANES), np.float32)
-    points[:-1, :count] = coordinates(search.rings, tree.centre, tree.axes)
-    points[-1] = _ROUNDING * np.linalg.norm(points[:-1].astype(float), axis=0)
     items, read = Items(tree.rings, tree.panels, tree.rows, removed), np.zeros((3, leaves), bool)
     sharing = measure.threads if search.parts == 1 else 1
     group = min(_GROUP, -(-count // (sharing * LANES)) * LANES)
+    below, beyond = np.full_like(search.limits[0], -1), np.full_like(search.limits[0], np.inf)
     job = _Job(
-        queries,
-        items,
-        tree.boxes,
-        tree.cells,
-        points,
-        read,
-        group,
-        0,
-        leaves,
-        points[-1],
-        points[-1],
+        queries, items, bounds_for(tree, search.rings), read, group, 0, leaves, below, beyond
     )
-    _seed_block(
-        job, -(-count // LANES), measure.work(search.rings, 4 * leaves + 16 * LEAF), measure.threads
-    )
+    work = measure.work(search.rings, 4 * leaves + 16 * LEAF)
+    _seed_block(job, -(-count // LANES), work, measure.threads)
 
     search.limits[1:] = search.limits[0]
     near = np.float32(_NEAR) * search.limits[0]
-    below, beyond = np.full_like(near, -1), np.full_like(near, np.inf)
     stride = max(1, _VISITS * search.parts // group)
     for floors, ceilings in (below, near), (near, beyond):
         for first in range(0, leaves, stride):
@@ -88,9 +70,7 @@ def search_tree(search: Search, tree: Tree, removed: Array = NO_ROWS) -> Array:
 class _Job(NamedTuple):
     queries: Queries
     items: Items
-    boxes: Array
-    cells: Array
-    points: Array  # (components + 1, queries): the last row is how far each may be off
+    bounds: Bounds
     read: Array  # (3, leaves)
     group: int
     first: int  # the leaves of this sweep
@@ -99,39 +79,24 @@ class _Job(NamedTuple):
     ceilings: Array  # and at most its ceiling
 
 
-@step
-def _bounds(job: _Job, number: int, first: int) -> Lanes:
-    """For 16 queries, the least squared distance that any item of a leaf can have."""
-    zero, width = splat(np.float32(0)), job.points.shape[1]
-    total = zero
-    for component in range(COMPONENTS):
-        point = load(job.points, component * width + first)
-        low, high = splat(job.boxes[number, 0, component]), splat(job.boxes[number, 1, component])
-        gap = maximum(maximum(low - point, point - high), zero)
-        total = fma(gap, gap, total)
-    distance = maximum(sqrt(total) - load(job.points, COMPONENTS * width + first), zero)
-    return distance * distance
-
-
 @BlockKernel
 def _seed_block(job: _Job, block: int) -> None:
     """Give 16 queries a first limit: the k-th best estimate around the leaf nearest to each."""
     queries, first, homes = job.queries, block * LANES, empty_aligned(1, LANES, np.float32)
     nearest, home = splat(np.float32(np.inf)), splat(np.float32(0))
-    for number in range(len(job.boxes)):
-        bounds = _bounds(job, number, first)
-        home, nearest = (
-            if_less(bounds, nearest, splat(np.float32(number)), home),
-            minimum(bounds, nearest),
-        )
+    leaves = len(job.bounds.boxes)
+    for number in range(leaves):
+        bounds = to_box(job.bounds, number, first)
+        home = if_less(bounds, nearest, splat(np.float32(number)), home)
+        nearest = minimum(bounds, nearest)
     store(homes, 0, home)
     band, heap = new_band(queries.packed, 0), np.empty(queries.heaps.shape[2], np.int64)
-    width = min(2 + 2 * len(heap) // LEAF, len(job.boxes))
+    width = min(2 + 2 * len(heap) // LEAF, leaves)
     for query in range(first, min(first + LANES, len(queries.rings))):
         band.members[0] = query
         for at in range(len(heap)):
             heap[at] = EMPTY
-        start = min(max(int(homes[0, query - first]) - width // 2, 0), len(job.boxes) - width)
+        start = min(max(int(homes[0, query - first]) - width // 2, 0), leaves - width)
         for number in range(start, start + width):
             job.read[_PANELS, number] = True
             _offer_estimates(
@@ -162,19 +127,21 @@ def _sweep_block(job: _Job, block: int) -> None:
     top, bottom = group * job.group, min((group + 1) * job.group, len(queries.rings))
     band, members = new_band(queries.packed, 0), np.empty(job.group, np.intp)
     unrolled = np.empty(unrolled_shape(queries.direct, queries.rings.shape[1]))
-    near, ready = np.empty(LEAF, np.intp), -1
+    offsets, near = empty_aligned(COMPONENTS, LEAF, np.float32), np.empty(LEAF, np.intp)
+    limits, ready = queries.limits[part], -1
     for number in range(job.first + part, job.stop, parts):
-        count = _gather(job, number, top, bottom, queries.limits[part], members)
+        count = _gather(job, number, top, bottom, limits, members)
+        if count == 0:
+            continue
+        job.read[_CELLS, number] = True
         leaf, start = leaf_at(job.items.panels, number * LEAF), number * LEAF
-        if count == 1:
-            # For one query, reading the leaf takes far longer than the tile. Its cells are a 12th.
-            job.read[_CELLS, number] = True
-            found = _near_items(job, number, members[0], queries.limits[part, members[0]], near)
-            if found <= _FEW_ITEMS:
-                ready = _try_items(job, part, members[0], near[:found], unrolled, ready)
-                if found:
-                    job.read[_RINGS, number] = True
-                continue
+        count, bits = _sift(job.bounds, number, offsets, limits, members[:count])
+        # For one query, reading the leaf takes far longer than the tile.
+        found = _list_items(bits, start, near) if count == 1 else LEAF
+        if found <= _FEW_ITEMS:
+            job.read[_RINGS, number] = True
+            ready = _try_items(job, part, members[0], near[:found], unrolled, ready)
+            continue
         for first in range(0, count, BAND):
             rows = min(BAND, count - first)
             for i in range(rows):
@@ -187,26 +154,26 @@ def _sweep_block(job: _Job, block: int) -> None:
 
 
 @step
-def _near_items(job: _Job, number: int, query: int, limit: float, near: Array) -> int:
-    """List the leaf's items whose cell is within the query's limit, and count them."""
-    box, cells, count = job.boxes[number], job.cells[number], 0
-    prefetch(cells)
-    diagonal = 0.0
-    for component in range(COMPONENTS):
-        diagonal += (np.float64(box[1, component]) - box[0, component]) ** 2
-    reach = math.sqrt(limit) + job.points[COMPONENTS, query] + 0.51 * math.sqrt(diagonal) / CELLS
-    for at in range(0, LEAF, LANES):
-        total = splat(np.float32(0))
-        for component in range(COMPONENTS):
-            side = np.float32((box[1, component] - box[0, component]) / CELLS)
-            first = np.float32(
-                box[0, component] - job.points[component, query]
-            ) + side * np.float32(0.5)
-            gap = fma(load(cells, component * LEAF + at), splat(side), splat(first))
-            total = fma(gap, gap, total)
-        bits = bits_not_above(total, splat(np.float32(reach * reach + 1e-37)))
+def _sift(
+    bounds: Bounds, number: int, offsets: Array, limits: Array, members: Array
+) -> tuple[int, tuple[int, int]]:
+    """Keep the queries that some item may be near. Returns how many, and the last one's items."""
+    blur, count, last = open_cells(bounds, number, offsets), 0, (0, 0)
+    for at, query in enumerate(members):
+        if count == at == _TRIAL:
+            return len(members), last
+        bits = near_items(bounds, number, offsets, blur, query, limits[query])
+        members[count], near = query, bits[0] | bits[1] != 0
+        count, last = count + near, bits if near else last
+    return count, last
+
+
+@step
+def _list_items(words: tuple[int, int], start: int, items: Array) -> int:
+    count = 0
+    for number, bits in enumerate(words):
         while bits:
-            near[count] = number * LEAF + at + lowest_bit(bits)
+            items[count] = start + number * LEAF // 2 + lowest_bit(bits)
             count, bits = count + 1, bits & bits - 1
     return count
 
@@ -226,7 +193,7 @@ def _gather(job: _Job, number: int, top: int, bottom: int, limits: Array, member
     """List the queries that need this leaf in this sweep, and count them."""
     count = 0
     for first in range(top, bottom, LANES):
-        bounds = _bounds(job, number, first)
+        bounds = to_box(job.bounds, number, first)
         bits = bits_not_above(bounds, minimum(load(limits, first), load(job.ceilings, first)))
         bits &= (
             ~bits_not_above(bounds, load(job.floors, first)) & (1 << min(bottom - first, LANES)) - 1

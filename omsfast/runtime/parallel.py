@@ -25,7 +25,7 @@ _NEXT, _FAILURES = 0, 1
 _WORD = np.dtype(np.intp).itemsize
 # Work is counted in feature values compared: a pair of default descriptors is 48.
 _WORTH_THREADS = 1e7  # about 0.1 ms
-_BETWEEN_INTERRUPTS = 5e8  # per thread: 5 ms as a rule, 0.5 s if every pair needs repair
+_BETWEEN_INTERRUPTS = 1e9  # per thread: 20 ms as a rule, 0.7 s if every pair needs repair
 
 _launching = threading.Lock()
 
