@@ -35,7 +35,7 @@ print((time.perf_counter() - start) / sum(image.size for image in images))
 def extraction(_):
     gravel, rng = np.asarray(Image.open(SAMPLES / "samples/gravel.png")), np.random.default_rng(0)
     with ThreadPoolExecutor(THREADS) as pool:
-        for side, count, targets in (320, 64, (8, 4.5, 25)), (128, 400, (6,)), (1024, 8, (6,)):
+        for side, count, targets in (320, 64, (12, 4.5, 25)), (128, 400, (6,)), (1024, 8, (6,)):
             sheet = np.pad(gravel, 700, "symmetric")
             images = [
                 sheet[y : y + side, x : x + side].copy()
@@ -70,7 +70,7 @@ def extraction(_):
 
 def matrices(_):
     rng = np.random.default_rng(0)
-    for size, target in (4, 3), (6, 4), (12, 7), (16, 7), (8, 7):
+    for size, target in (4, 3), (6, 4), (12, 7), (16, 7), (8, 9):
         X, Y = rng.random((2, 8192, 6, size), np.float32)
         blas, own = best_times(
             partial(peers.blas_cdist, X, Y), partial(omsfast.cdist, X, Y), repeats=7
@@ -110,7 +110,7 @@ def search(data):
         "kneighbors, 1,000 queries, against FAISS flat",
         theirs,
         *best_times(partial(model.kneighbors, Q, 10)),
-        "25x",
+        "40x",
     )
     singly = [
         lambda find=find: [find(Q[n : n + 1], 10) for n in range(200)]
@@ -157,7 +157,7 @@ def clustering(data):
         partial(sklearn.cluster.KMeans(64, init=flat[:64], **options).fit, flat),
         repeats=3,
     )
-    ratio("K-means, 200,000 items, K = 64, against FAISS", theirs, own, "6x")
+    ratio("K-means, 200,000 items, K = 64, against FAISS", theirs, own, "10x")
     ratio("the same, against scikit-learn's, blind to rotation", blind, own, "over 1x")
 
 

@@ -9,17 +9,18 @@ from typing import NamedTuple
 import numpy as np
 
 from omsfast.clustering.centres import Centres
+from omsfast.clustering.turning import Turning, likely_turn, turning_for
 from omsfast.matching.comparison import Measure
 from omsfast.matching.direct import DIRECT_COST, Direct, best_turn, direct_for
 from omsfast.runtime.jit import step
 from omsfast.runtime.lanes import fma, load, splat, store, widen
 from omsfast.runtime.memory import Array
-from omsfast.runtime.native import prefetch
+from omsfast.runtime.native import empty_aligned, prefetch
 from omsfast.runtime.parallel import BlockKernel
 from omsfast.runtime.vector import LANES
 
-_BLOCK_ITEMS = 1024
-_AHEAD = 12  # items that are on their way from memory
+_BLOCK_ITEMS = 4096
+_AHEAD = 24  # items that are on their way from memory
 
 
 class Alignment(NamedTuple):
@@ -28,26 +29,36 @@ class Alignment(NamedTuple):
     labels: Array
     ripples: Array  # its norm, without its rings' means
     leads: Array
-    squared: Array  # its distance, when it was last tried
     places: Array  # label * turns + the turn of the centre into the item
     summed: Array  # the place that the sums hold it in
 
     @classmethod
     def blank(cls, ripples: Array) -> "Alignment":
         labels, places, summed = np.full((3, len(ripples)), -1, np.int32)
-        leads, squared = np.zeros((2, len(ripples)), np.float32)
-        return cls(labels, ripples, leads, squared, places, summed)
+        return cls(labels, ripples, np.zeros_like(ripples), places, summed)
 
 
 def align(rings: Array, centres: Centres, state: Alignment, measure: Measure) -> None:
-    job = _Aligning(direct_for(measure.turns), rings, centres, state)
-    _align_block(
-        job, -(-len(rings) // _BLOCK_ITEMS), measure.work(rings, DIRECT_COST), measure.threads
-    )
+    turning = turning_for(measure.turns, rings.shape[1])
+    job = _Aligning(direct_for(measure.turns), turning, rings, centres, state)
+    _align_block(job, *_share(rings, measure))
+
+
+def squared_distances(rings: Array, centres: Centres, labels: Array, measure: Measure) -> Array:
+    """From each item to its centre, by the direct routine."""
+    squared = np.empty(len(rings), np.float32)
+    job = direct_for(measure.turns), rings, centres.unrolled, labels, squared
+    _distance_block(job, *_share(rings, measure))
+    return squared
+
+
+def _share(rings: Array, measure: Measure) -> tuple[int, float, int]:
+    return -(-len(rings) // _BLOCK_ITEMS), measure.work(rings, DIRECT_COST), measure.threads
 
 
 class _Aligning(NamedTuple):
     direct: Direct
+    turning: Turning
     rings: Array
     centres: Centres
     state: Alignment
@@ -55,21 +66,42 @@ class _Aligning(NamedTuple):
 
 @BlockKernel
 def _align_block(job: _Aligning, block: int) -> None:
-    state, turns = job.state, job.direct.turn_count
-    due, count = np.empty(_BLOCK_ITEMS, np.intp), 0
-    for item in range(block * _BLOCK_ITEMS, min((block + 1) * _BLOCK_ITEMS, len(job.rings))):
-        # A move changes the lead in squared distance by at most 2 |item| |swing|.
-        label = state.labels[item]
-        state.leads[item] -= 2 * state.ripples[item] * job.centres.swings[label]
-        same_centre = 0 <= state.places[item] - label * turns < turns
-        due[count] = item
-        count += not (same_centre & (state.leads[item] > 0))
+    state, due = job.state, np.empty(_BLOCK_ITEMS, np.intp)
+    buffer = empty_aligned(1, len(job.turning.numbers) + 1, np.float32)[0]
+    count = _wear_leads(job, block * _BLOCK_ITEMS, due)
     for at in range(count):
         prefetch(job.rings[due[min(at + _AHEAD, count - 1)]])
         item, label = due[at], state.labels[due[at]]
-        best, turn, runner_up = best_turn(job.direct, job.centres.unrolled[label], job.rings[item])
-        state.squared[item], state.leads[item] = best, runner_up - best
-        state.places[item] = label * turns + turn
+        turn, lead = likely_turn(job.turning, job.centres.rings[label], job.rings[item], buffer)
+        if not lead > 0:  # too close to call
+            best, turn, next_best = best_turn(
+                job.direct, job.centres.unrolled[label], job.rings[item]
+            )
+            lead = next_best - best
+        state.leads[item] = lead
+        state.places[item] = label * job.direct.turn_count + turn
+
+
+@step
+def _wear_leads(job: _Aligning, first: int, due: Array) -> int:
+    """List a block's items whose centre is new or whose lead is used up, and count them."""
+    block, turns = slice(first, first + _BLOCK_ITEMS), job.direct.turn_count
+    labels, leads, places = job.state.labels[block], job.state.leads[block], job.state.places[block]
+    ripples, count = job.state.ripples[block], 0
+    for at in range(len(labels)):
+        # A move changes the lead in squared distance by at most 2 |item| |swing|.
+        leads[at] -= np.float32(2) * ripples[at] * job.centres.swings[np.uint32(labels[at])]
+        same_centre = np.uint64(places[at] - labels[at] * turns) < np.uint64(turns)
+        due[np.uint64(count)] = first + at
+        count += not (same_centre & (leads[at] > 0))
+    return count
+
+
+@BlockKernel
+def _distance_block(job: tuple[Direct, Array, Array, Array, Array], block: int) -> None:
+    direct, rings, unrolled, labels, squared = job
+    for item in range(block * _BLOCK_ITEMS, min((block + 1) * _BLOCK_ITEMS, len(rings))):
+        squared[item] = best_turn(direct, unrolled[labels[item]], rings[item])[0]
 
 
 def update_sums(rings: Array, state: Alignment, sums: Array, counts: Array, threads: int) -> int:

@@ -14,7 +14,16 @@ from omsfast.clustering.centres import Centres
 from omsfast.matching.comparison import Measure
 from omsfast.matching.direct import Direct, best_turn
 from omsfast.matching.packing import LEAF, SCALE
-from omsfast.matching.tile import BAND, RELATIVE_ERROR, Band, Tile, estimate, leaf_at, new_band
+from omsfast.matching.tile import (
+    BAND,
+    RELATIVE_ERROR,
+    Band,
+    Tile,
+    estimate,
+    leaf_at,
+    new_band,
+    read_ahead,
+)
 from omsfast.runtime.jit import step
 from omsfast.runtime.lanes import Lanes, if_less, least, load, maximum, minimum, splat, sqrt, store
 from omsfast.runtime.memory import Array
@@ -22,8 +31,8 @@ from omsfast.runtime.native import address, empty_aligned
 from omsfast.runtime.parallel import BlockKernel
 from omsfast.runtime.vector import LANES
 
-_BLOCK_LEAVES = 8
-_LOW, _RUNNER_UP, _NEAREST, _OWN = range(4)
+_BLOCK_LEAVES = 16
+_LOW, _RUNNER_UP, _NEAREST, _OWN, _ERROR = range(5)  # what is kept of each item of a leaf
 
 
 class Leaves(NamedTuple):
@@ -61,7 +70,7 @@ class _Assignment(NamedTuple):
 
 @BlockKernel
 def _assign_block(job: _Assignment, block: int) -> None:
-    band, best = new_band(job.centres.queries, 0), empty_aligned(4, LEAF, np.float32)
+    band, best = new_band(job.centres.queries, 0), empty_aligned(5, LEAF, np.float32)
     active = np.empty(len(job.centres.moves), np.intp)
     for number in range(
         block * _BLOCK_LEAVES, min((block + 1) * _BLOCK_LEAVES, len(job.leaves.gaps))
@@ -71,16 +80,16 @@ def _assign_block(job: _Assignment, block: int) -> None:
         count = _wear_gaps(gaps, labels, job.centres.moves, active)
         if count == 1 and labels[0] >= 0:  # the whole leaf is settled
             continue
-        for j in range(LEAF):
-            best[_LOW, j] = best[_RUNNER_UP, j] = np.inf
+        read_ahead(band, job.panels, (number + 1) * LEAF)
+        _start_leaf(job, leaf, best)
         for first in range(0, count, BAND):
             rows = min(BAND, count - first)
             for i in range(rows):
                 band.members[i] = active[first + i]
             estimate(job.tile, band, rows, leaf, 0, False, address(band.estimates, 0))
             _keep_two_least(band, rows, len(leaf), best)
-            _renew_gaps(job, band, rows, leaf, best, gaps)
-        _choose(job, number * LEAF, leaf, best, active[:count], labels)
+            _renew_gaps(band, rows, len(leaf), best, gaps)
+        _choose(job, number * LEAF, best, active[:count], labels)
 
 
 @step
@@ -88,7 +97,8 @@ def _wear_gaps(gaps: Array, labels: Array, moves: Array, active: Array) -> int:
     """List the centres whose gap is used up, and count them. The items' own are among them."""
     own, count = np.float32(0), 0
     for j in range(len(labels)):
-        own = max(own, moves[np.uint32(max(labels[j], 0))])
+        if j == 0 or labels[j] != labels[j - 1]:
+            own = max(own, moves[max(labels[j], 0)])
     for centre in range(len(gaps)):
         gaps[centre] -= moves[centre] + own
         active[count] = centre
@@ -97,53 +107,61 @@ def _wear_gaps(gaps: Array, labels: Array, moves: Array, active: Array) -> int:
 
 
 @step
-def _keep_two_least(band: Band, rows: int, panels: int, best: Array) -> None:
-    for i in range(rows):
-        centre = splat(np.float32(band.members[i]))
-        for at in range(0, panels * LANES, LANES):
-            value, low = load(band.estimates, i * LEAF + at), load(best[_LOW], at)
-            store(best[_NEAREST], at, if_less(value, low, centre, load(best[_NEAREST], at)))
-            store(best[_RUNNER_UP], at, minimum(maximum(value, low), load(best[_RUNNER_UP], at)))
-            store(best[_LOW], at, minimum(value, low))
+def _start_leaf(job: _Assignment, leaf: Array, best: Array) -> None:
+    none, error = splat(np.float32(np.inf)), splat(np.float32(job.tile.error))
+    for panel in range(len(leaf)):
+        scale = load(leaf[panel, SCALE], 0) + splat(np.float32(job.centres.scale))
+        store(best[_ERROR], panel * LANES, scale * error)
+        store(best[_LOW], panel * LANES, none)
+        store(best[_RUNNER_UP], panel * LANES, none)
 
 
 @step
-def _renew_gaps(
-    job: _Assignment, band: Band, rows: int, leaf: Array, best: Array, gaps: Array
-) -> None:
+def _keep_two_least(band: Band, rows: int, panels: int, best: Array) -> None:
+    for at in range(0, panels * LANES, LANES):
+        low, runner_up = load(best[_LOW], at), load(best[_RUNNER_UP], at)
+        nearest = load(best[_NEAREST], at)
+        for i in range(rows):
+            value = load(band.estimates, i * LEAF + at)
+            nearest = if_less(value, low, splat(np.float32(band.members[i])), nearest)
+            low, runner_up = minimum(value, low), minimum(maximum(value, low), runner_up)
+        store(best[_LOW], at, low)
+        store(best[_RUNNER_UP], at, runner_up)
+        store(best[_NEAREST], at, nearest)
+
+
+@step
+def _renew_gaps(band: Band, rows: int, panels: int, best: Array, gaps: Array) -> None:
     zero, none = splat(np.float32(0)), splat(np.float32(np.inf))
-    for panel in range(len(leaf)):
-        low = load(best[_LOW], panel * LANES)
-        own = sqrt(maximum(low + _error(job, leaf, panel, low), zero))
-        # A spare lane has no say, and an overflow, which makes the scale infinite, leaves no gap.
-        spare = if_less(load(leaf[panel, SCALE], 0), none, zero - none, none)
-        store(best[_OWN], panel * LANES, if_less(low, none, if_less(own, none, own, none), spare))
+    for at in range(0, panels * LANES, LANES):
+        low = load(best[_LOW], at)
+        own = sqrt(maximum(low + _error(best, at, low), zero))
+        # A spare lane has no say, and an overflow, which makes the error infinite, leaves no gap.
+        spare = if_less(load(best[_ERROR], at), none, zero - none, none)
+        store(best[_OWN], at, if_less(low, none, if_less(own, none, own, none), spare))
+    shrink, greatest = splat(np.float32(1 - RELATIVE_ERROR)), splat(np.float32(1e38))
     for i in range(rows):
         gap = none
-        for panel in range(len(leaf)):
-            value = minimum(load(band.estimates, i * LEAF + panel * LANES), splat(np.float32(1e38)))
-            other = sqrt(maximum(value - _error(job, leaf, panel, value), zero))
-            gap = minimum(other - load(best[_OWN], panel * LANES), gap)
+        for at in range(0, panels * LANES, LANES):
+            value = minimum(load(band.estimates, i * LEAF + at), greatest)
+            other = sqrt(maximum(value * shrink - load(best[_ERROR], at), zero))
+            gap = minimum(other - load(best[_OWN], at), gap)
         gaps[band.members[i]] = least(gap)
 
 
 @step
-def _error(job: _Assignment, leaf: Array, panel: int, value: Lanes) -> Lanes:
-    scale = load(leaf[panel, SCALE], 0) + splat(np.float32(job.centres.scale))
-    return scale * splat(np.float32(job.tile.error)) + value * splat(np.float32(RELATIVE_ERROR))
+def _error(best: Array, at: int, value: Lanes) -> Lanes:
+    return load(best[_ERROR], at) + value * splat(np.float32(RELATIVE_ERROR))
 
 
 @step
-def _choose(
-    job: _Assignment, start: int, leaf: Array, best: Array, active: Array, labels: Array
-) -> None:
-    for panel in range(len(leaf)):
-        low = load(best[_LOW], panel * LANES)
-        error = _error(job, leaf, panel, low)
-        clear = low + error + error + error, load(best[_RUNNER_UP], panel * LANES)
-        nearest = if_less(*clear, load(best[_NEAREST], panel * LANES), splat(np.float32(-1)))
-        store(best[_NEAREST], panel * LANES, nearest)
-        store(job.leaves.leads, start + panel * LANES, sqrt(clear[1]) - sqrt(clear[0]))
+def _choose(job: _Assignment, start: int, best: Array, active: Array, labels: Array) -> None:
+    for at in range(0, len(labels), LANES):
+        low, runner_up = load(best[_LOW], at), load(best[_RUNNER_UP], at)
+        clear = low + splat(np.float32(3)) * _error(best, at, low)
+        nearest = if_less(clear, runner_up, load(best[_NEAREST], at), splat(np.float32(-1)))
+        store(best[_NEAREST], at, nearest)
+        store(job.leaves.leads, start + at, sqrt(runner_up) - sqrt(clear))
     for j in range(len(labels)):
         label = int(best[_NEAREST, j])
         if label < 0:  # too close to call

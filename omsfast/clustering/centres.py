@@ -1,12 +1,13 @@
 """One iteration's centres, as the kernels read them."""
 
+import functools
 from typing import NamedTuple
 
 import numpy as np
 
 from omsfast.matching.comparison import Measure
 from omsfast.matching.direct import Direct, direct_for, unroll, unrolled_shape
-from omsfast.matching.packing import SCALE, pack_queries
+from omsfast.matching.packing import SCALE, basis, pack_queries
 from omsfast.matching.turns import Turns
 from omsfast.runtime.jit import allocating_kernel
 from omsfast.runtime.memory import Array
@@ -15,6 +16,7 @@ _SAFETY = 1 + 1e-5  # against the rounding of the bounds themselves
 
 
 class Centres(NamedTuple):
+    rings: Array
     queries: Array  # packed
     unrolled: Array
     scale: float  # the greatest of theirs
@@ -23,27 +25,27 @@ class Centres(NamedTuple):
 
 
 def prepare(centres: Array, previous: Array, origin: Array, measure: Measure) -> Centres:
-    queries, moves = (
-        pack_queries(centres, origin, measure.turns, 1),
-        centres - previous.astype(float),
-    )
-    lengths, swings = (
-        (_SAFETY * np.sqrt(squared)).astype(np.float32)
-        for squared in ((moves**2).sum((1, 2)), _squared_swings(moves, measure.turns))
-    )
+    queries = pack_queries(centres, origin, measure.turns, 1)
+    moves = centres - previous.astype(float)
+    squares = (moves**2).sum((1, 2)), _squared_swings(moves, measure.turns)
+    lengths, swings = (_SAFETY * np.sqrt(squares)).astype(np.float32)
     unrolled = _unroll_all(direct_for(measure.turns), centres)
-    return Centres(queries, unrolled, float(queries[:, SCALE].max()), lengths, swings)
+    return Centres(centres, queries, unrolled, float(queries[:, SCALE].max()), lengths, swings)
 
 
 def _squared_swings(moves: Array, turns: Turns) -> Array:
-    size = moves.shape[2]
-    energies = (np.abs(np.fft.fft(moves, norm="ortho")[..., 1:]) ** 2).sum(1)
-    if turns.mirror:
-        return 4 * energies.sum(1)
-    phases = np.outer(
-        np.fft.fftfreq(size)[1:] * size, 2 * np.pi * np.arange(turns.count) / turns.count
-    )
-    return (energies @ (2 - 2 * np.cos(phases))).max(1)
+    waves, chords = _chords(turns)
+    return (((moves @ waves) ** 2).sum(1) @ chords).max(1)
+
+
+@functools.lru_cache(16)
+def _chords(turns: Turns) -> tuple[Array, Array]:
+    """A ring's waves, and how far each turn can move one of length 1, squared."""
+    size = turns.orientations
+    frequencies = [size // 2] * (1 - size % 2) + [*np.repeat(range(1, (size + 1) // 2), 2)]
+    phases = np.outer(frequencies, 2 * np.pi * np.arange(turns.count) / turns.count)
+    chords = np.full((size - 1, 1), 4.0) if turns.mirror else 2 - 2 * np.cos(phases)
+    return basis(size, triples=False)[1:].T, chords
 
 
 @allocating_kernel

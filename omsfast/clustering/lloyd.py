@@ -1,5 +1,6 @@
 """One run of K-means from given centres."""
 
+import functools
 import hashlib
 from dataclasses import dataclass
 
@@ -70,12 +71,17 @@ def _next_centres(members: Members | RemoteMembers, centres: Array, aligned: boo
 
 
 def _turned_back(sums: Array, turns: Turns) -> Array:
-    """Undo each turn and flip, and add up. The Nyquist bin keeps its real part."""
-    clusters, _, channels, size = sums.shape
+    """Undo each turn and flip, and add up."""
+    clusters, _, channels, _ = sums.shape
+    return sums.swapaxes(1, 2).reshape(clusters, channels, -1) @ _undoing(turns)
+
+
+@functools.lru_cache(16)
+def _undoing(turns: Turns) -> Array:
+    """The matrices that undo each turn of a ring, stacked. The Nyquist bin keeps its real part."""
+    size, steps = turns.orientations, np.arange(turns.orientations)
     circle = 2 * np.pi * np.arange(turns.count) / turns.count
     delays = np.fft.irfft(np.exp(1j * np.outer(circle, np.arange(size // 2 + 1))), size)
-    steps = np.arange(size)
-    matrices = np.concatenate(
-        [delays[:, (sign * steps - steps[:, None]) % size] for sign in (1, -1)[: 1 + turns.mirror]]
-    )
-    return sums.swapaxes(1, 2).reshape(clusters, channels, -1) @ matrices.reshape(-1, size)
+    signs = (1, -1) if turns.mirror else (1,)
+    matrices = [delays[:, (sign * steps - steps[:, None]) % size] for sign in signs]
+    return np.concatenate(matrices).reshape(-1, size)

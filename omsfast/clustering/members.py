@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from omsfast.clustering.alignment import Alignment, align, update_sums
+from omsfast.clustering.alignment import Alignment, align, squared_distances, update_sums
 from omsfast.clustering.assignment import Leaves, assign
 from omsfast.clustering.centres import Centres, prepare
 from omsfast.matching.comparison import Measure
@@ -11,7 +11,8 @@ from omsfast.runtime.memory import Array, fits_easily
 
 _CHUNK_VALUES = 1 << 24
 # The leaves are sorted after so many assignments: as the clusters take shape, and as they settle.
-_SORT_AT = 3, 12
+# A second sort takes about 20 more of them to pay for itself.
+_SORT_AT = 4, 40
 
 
 class Members:
@@ -58,10 +59,12 @@ class Members:
         )
 
     def squared_distances(self) -> Array:
-        for chunk in self._chunks:
-            chunk.state.leads[:] = 0
-            align(chunk.rings, self._prepared, chunk.state, self.measure)
-        return np.concatenate([chunk.state.squared for chunk in self._chunks])
+        return np.concatenate(
+            [
+                squared_distances(chunk.rings, self._prepared, chunk.state.labels, self.measure)
+                for chunk in self._chunks
+            ]
+        )
 
 
 class _Chunk:
@@ -77,10 +80,8 @@ class _Chunk:
     def sort(self, clusters: int) -> None:
         """By cluster, then by lead, so that the items at a border share their leaves."""
         labels, leads = self._leaves.labels, self._leaves.leads[: len(self._order)]
-        keys = (
-            (leads.view(np.uint32) >> 16).astype(np.uint16),
-            labels.astype(np.uint16),
-        )  # for radix sorts
+        # NumPy sorts 16 bits by radix.
+        keys = (leads.view(np.uint32) >> 16).astype(np.uint16), labels.astype(np.uint16)
         self._order, self._kept = self._order[np.lexsort(keys)], None
         self._leaves = Leaves.of(self._order, clusters)
 

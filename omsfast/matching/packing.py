@@ -127,20 +127,19 @@ def _pack_panel(job: _Packing, panel: int, ring: Array, out: Array) -> None:
         for lane in range(LANES):
             item = job.order[min(panel * LANES + lane, count - 1)]
             for at in range(size):
-                ring[at, lane] = job.rings[item, channel, at]
-        centre = splat(job.centre[channel])
+                ring[at, lane] = job.rings[item, channel, at] - job.centre[channel]
         low_mean = high_mean = splat(0.0)
         for value in range(values):
             low = high = splat(0.0)
             for at in range(size):
                 weight = splat(job.basis[value, at])
-                low = fma(weight, load(ring, at * LANES) - centre, low)
-                high = fma(weight, load(ring, at * LANES + half) - centre, high)
+                low = fma(weight, load(ring, at * LANES), low)
+                high = fma(weight, load(ring, at * LANES + half), high)
             store(out, (channel * values + value) * LANES, narrow(low, high))
             if value == 0:
                 level, weight = narrow(low, high), splat(job.basis[0, 0])
                 levels = fma(level, level, levels)
-                low_mean, high_mean = fma(low, weight, centre), fma(high, weight, centre)
+                low_mean, high_mean = low * weight, high * weight
         part = zero
         for at in range(size):
             ripple = narrow(

@@ -18,6 +18,9 @@ from omsfast.matching.turns import Turns
 from omsfast.runtime.memory import Array
 from omsfast.runtime.vector import FLOATS, LANES, Vector
 
+# Between these, float32 squares neither vanish nor overflow.
+TINY, HUGE = 1e-30, 1e37
+
 
 def whole_steps(turns: Turns) -> Array:
     """(steps of every view, orientations): the place in the ring that each value comes from."""
@@ -44,17 +47,27 @@ class PairCode:
         self.steps = whole_steps(turns)[needed]
         self.weights = weights[:, needed] if turns.substeps > 1 else None
         # How often a value is rounded, besides once a channel, and how far blending magnifies it.
-        self.roundings = 5 + self.size // self.run + (0 if self.weights is None else self.size)
-        self.magnification = float(np.abs(weights).sum(1).max())
+        self._roundings = 5 + self.size // self.run + (0 if self.weights is None else self.size)
+        self._magnification = float(np.abs(weights).sum(1).max())
 
     def emit(self, builder: Any, first: Any, second: Any, channels: Any) -> tuple[Any, Any]:
         """From pointers to rings: the least squared distance, and the greatest that fed it."""
-        sums = self._sums(builder, first, second, channels)
-        if self.weights is None:
-            least = _extreme(sums, Vector.minimum)
-            return least, least
-        turns = [_blend(sums, weights) for weights in _in_groups(self.weights, LANES)]
-        return _extreme(turns, Vector.minimum), _extreme(sums, Vector.maximum)
+        turns, greatest = self.by_turn(builder, first, second, channels)
+        least = _extreme(turns, Vector.minimum)
+        return least, least if self.weights is None else greatest
+
+    def by_turn(
+        self, builder: Any, first: Any, second: Any, channels: Any
+    ) -> tuple[list[Vector], Any]:
+        """The squared distance of each allowed turn, one to a lane; and the greatest of a step."""
+        turns = sums = self._sums(builder, first, second, channels)
+        if self.weights is not None:
+            turns = [_blend(sums, weights) for weights in _in_groups(self.weights, LANES)]
+        return turns, _extreme(sums, Vector.maximum)
+
+    def error(self, channels: int) -> float:
+        """How far an estimate may be off, as a share of the greatest sum that fed it."""
+        return 2.0**-24 * self._magnification * (self._roundings + channels)
 
     def _sums(self, builder: Any, first: Any, second: Any, channels: Any) -> list[Vector]:
         """The squared distance of each step, one to a lane."""

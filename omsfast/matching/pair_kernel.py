@@ -10,7 +10,7 @@ from numba import types
 from numba.extending import intrinsic
 
 from omsfast.matching.direct import best_turn, direct_for, reported, unroll, unrolled_shape
-from omsfast.matching.pair_code import PairCode
+from omsfast.matching.pair_code import HUGE, TINY, PairCode
 from omsfast.matching.turns import Turns
 from omsfast.runtime.jit import compile_callback
 from omsfast.runtime.linking import key_of, look_up, publish
@@ -19,9 +19,6 @@ from omsfast.runtime.native import call
 NOT_FINITE = -1  # in place of a distance; a caller's fastmath could not see a NaN
 
 _TOLERANCE = 1e-4
-_ROUNDING = 2.0**-24
-# Between these, float32 squares neither vanish nor overflow.
-_TINY, _HUGE = 1e-30, 1e37
 _floats = types.CPointer(types.float32)
 
 
@@ -44,8 +41,8 @@ def _publish(key: int, function: Callable[..., None]) -> None:
 
 def _estimating(turns: Turns, squared: bool, fallback: int) -> Callable[..., None]:
     code = PairCode(turns)
-    roundings = code.roundings
-    margin = _ROUNDING * code.magnification / _TOLERANCE
+    margin = code.error(0) / _TOLERANCE
+    margin_per_channel = code.error(1) / _TOLERANCE - margin
 
     @intrinsic
     def estimate(_: Any, first: Any, second: Any, channels: Any) -> Any:
@@ -56,7 +53,7 @@ def _estimating(turns: Turns, squared: bool, fallback: int) -> Callable[..., Non
 
     def distance(first: Any, second: Any, channels: int, result: Any) -> None:
         least, greatest = estimate(first, second, channels)
-        if greatest < _HUGE and least > _TINY + greatest * margin * (roundings + channels):
+        if greatest < HUGE and least > TINY + greatest * (margin + margin_per_channel * channels):
             result[0] = reported(least, squared)
         else:
             call(look_up(fallback), (first, second, channels, result))

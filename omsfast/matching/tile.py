@@ -43,6 +43,7 @@ class Band(NamedTuple):
     estimates: Array  # (BAND, LEAF)
     starts: Array  # the flat index at which each row is written
     flags: Array
+    ahead: Array  # the address and the cache lines of what the next estimate fetches as it goes
 
 
 @functools.lru_cache(256)
@@ -60,14 +61,21 @@ def new_band(queries: Array, top: int) -> Band:
     limits, estimates = np.empty(BAND, np.float32), empty_aligned(BAND, LEAF, np.float32)
     for i in range(BAND):
         members[i], starts[i], limits[i] = min(top + i, len(queries) - 1), i * LEAF, 0
-    return Band(
-        queries, members, limits, estimates, starts, np.empty(BAND * LEAF // _WORD, np.int64)
-    )
+    flags = np.empty(BAND * LEAF // _WORD, np.int64)
+    return Band(queries, members, limits, estimates, starts, flags, np.zeros(2, np.intp))
 
 
 @allocating_step
 def leaf_at(panels: Array, item: int) -> Array:
     return panels[item // LANES : item // LANES + PANELS_PER_LEAF]
+
+
+@step
+def read_ahead(band: Band, panels: Array, item: int) -> None:
+    """Have the next estimate fetch the leaf from this item on, which the one after it will need."""
+    vectors = panels.shape[1]
+    band.ahead[0] = address(panels, item * vectors)
+    band.ahead[1] = PANELS_PER_LEAF * vectors if item < len(panels) * LANES else 0
 
 
 @step
@@ -81,7 +89,9 @@ def estimate(
     """
     inputs = address(band.queries, 0), address(band.members, 0), rows, address(leaf, 0), len(leaf)
     options = address(band.limits, 0), np.float32(slack), np.intp(root)
-    call(tile.address, (*inputs, *options, out, address(band.starts, 0), address(band.flags, 0)))
+    outputs = out, address(band.starts, 0), address(band.flags, 0)
+    call(tile.address, (*inputs, *options, *outputs, band.ahead[0], band.ahead[1]))
+    band.ahead[1] = 0
 
 
 @step

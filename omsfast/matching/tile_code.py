@@ -12,7 +12,7 @@ from numba.core import cgutils
 from omsfast.matching.correlation import Spectrum, best_correlation
 from omsfast.matching.packing import ENERGY, PANELS_PER_LEAF, SCALE, basis
 from omsfast.runtime.memory import Array
-from omsfast.runtime.vector import LANES, Vector, align_stack, fence
+from omsfast.runtime.vector import LANES, Vector, align_stack, emit_prefetch, fence
 
 _floats = types.CPointer(types.float32)
 ARGUMENTS = {
@@ -27,6 +27,8 @@ ARGUMENTS = {
     "out": _floats,
     "starts": types.CPointer(types.intp),
     "flags": types.CPointer(types.uint16),
+    "ahead": _floats,
+    "ahead_lines": types.intp,
 }
 ROWS_AT_ONCE = 4
 
@@ -59,11 +61,15 @@ class TileCode:
         self.pairs = list(itertools.product(range(self.rows), range(self.panels)))
         self.query_stride = channels * self.query_values + 2
         self.panel_stride = (channels * size + 2) * LANES
+        # A leaf in 8 rows, which take about as long as memory does.
+        self.lines_at_once = -(-len(self.pairs) * self.panel_stride // (8 * LANES))
 
     def emit(self) -> None:
         builder = self.builder
         align_stack(builder)
+        self.fetched = cgutils.alloca_once_value(builder, _index(0))
         with self._loop("rows", self.rows) as row, self._loop("panels", self.panels) as panel:
+            self._read_ahead()
             self.queries = [self._query(row, i) for i in range(self.rows)]
             self.leaf = self._at("leaf", panel, self.panel_stride)
             squared = self._squared_distances()
@@ -137,6 +143,17 @@ class TileCode:
             with cgutils.for_range(builder, _index(self.channels)) as loop:
                 add(loop.index)
         return [[Vector(builder, builder.load(cell)) for cell in cells] for cells in totals]
+
+    def _read_ahead(self) -> None:
+        """Fetch a little more of the next leaf. All at once, it would stall the processor."""
+        builder = self.builder
+        first = builder.load(self.fetched)
+        stop = builder.add(first, _index(self.lines_at_once))
+        left = builder.icmp_signed("<", stop, self.arguments["ahead_lines"])
+        stop = builder.select(left, stop, self.arguments["ahead_lines"])
+        with cgutils.for_range_slice(builder, first, stop, _index(1)) as (line, _):
+            emit_prefetch(builder, self._at("ahead", line, LANES))
+        builder.store(stop, self.fetched)
 
     def _both(self, place: int) -> Vectors:
         """The query's and the item's energies, or scales, added."""

@@ -10,6 +10,7 @@ from numba.extending import intrinsic
 
 from omsfast.runtime.jit import allocating_step, step
 from omsfast.runtime.memory import CACHE_LINE, Array
+from omsfast.runtime.vector import emit_prefetch
 
 
 def element_at(context: Any, builder: Any, kind: Any, array: Any, index: Any) -> Any:
@@ -117,10 +118,7 @@ def take_ticket(_: Any, counters: Any, index: Any) -> Any:
 @intrinsic
 def prefetch_line(_: Any, address: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        word, line = ir.IntType(32), builder.inttoptr(values[0], cgutils.voidptr_t)
-        kind = ir.FunctionType(ir.VoidType(), [line.type, word, word, word])
-        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
-        builder.call(function, [line, word(0), word(3), word(1)])  # data, to read soon
+        emit_prefetch(builder, builder.inttoptr(values[0], cgutils.voidptr_t))
 
     return types.void(types.intp), emit
 

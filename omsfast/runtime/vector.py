@@ -28,6 +28,14 @@ def fence(builder: Any) -> None:
     builder.asm(ir.FunctionType(ir.VoidType(), []), "", "~{memory}", [], side_effect=True)
 
 
+def emit_prefetch(builder: Any, pointer: Any) -> None:
+    """Start to load a cache line. Any address is safe."""
+    line = builder.bitcast(pointer, cgutils.voidptr_t)
+    kind = ir.FunctionType(ir.VoidType(), [line.type, _INT32, _INT32, _INT32])
+    function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+    builder.call(function, [line, _INT32(0), _INT32(3), _INT32(1)])  # data, to read soon
+
+
 @dataclass(frozen=True)
 class Vector:
     builder: Any
