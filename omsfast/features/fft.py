@@ -23,9 +23,10 @@ from omsfast.runtime.native import address, call, pointer
 
 STRIP = WIDTH
 
-# The multiples of eight at which FFTW's estimated plans are quickest.
+# The lengths at which FFTW's estimated plans are quickest.
 FAST_LENGTHS = np.array(
-    [16, 32, 48, 64, 80, 96, 128, 144, 160, 192, 240, 256, 320, 384, 400, 512, 640, 800, 960]
+    [8, 10, 12, 14, 16, 20, 32, 48, 64, 80, 96, 120, 144, 160, 192, 240, 256, 320, 384, 400]
+    + [512, 640, 800, 960]
     + [length << doublings for doublings in range(18) for length in (1024, 1280, 1536, 1920)]
 )
 

@@ -63,7 +63,8 @@ def filters_for(bank: GaborBank, height: int, width: int, exact: bool, which: ra
     """Some of the bank's filters, numbered scale by scale."""
     bands = bands_of(bank)[which.start : which.stop]
     lattices = choose_lattices(bands, height, width, exact)
-    second, first = ([plan_for(length) for length in lattices[:, n].tolist()] for n in (0, 1))
+    first = [plan_for(columns) for columns in lattices[:, 1].tolist()]
+    second = [plan_for(rows) for rows in lattices[:, 0].tolist()]
     supports = np.empty((len(bands), width, 2), np.intp)
     cut = _EXACT_CUT if exact else _CUT
     count = _find_supports(bands, lattices, height, cut, supports)
@@ -120,31 +121,22 @@ def _lay_out(layout: _Layout, tables: Tables) -> None:
                 tables.strips[number, row // STRIP] = move
             row_start = row % STRIP * tables.first_pass[number].pitch
             for place in range((row - start) % rows, width, rows):
-                first, stop = layout.supports[number, place, 0], layout.supports[number, place, 1]
-                if stop > first:
-                    move = _add_moves(
-                        layout, number, start + place, first, stop, row_start, tables, move
-                    )
+                move = _add_moves(layout, number, place, row_start, tables, move)
         tables.strips[number, -(-rows // STRIP)] = move
 
 
 @step
 def _add_moves(
-    layout: _Layout,
-    number: int,
-    kx: int,
-    first: int,
-    stop: int,
-    row_start: int,
-    tables: Tables,
-    move: int,
+    layout: _Layout, number: int, place: int, row_start: int, tables: Tables, move: int
 ) -> int:
-    """Append the moves for one row's bins, and return the new count."""
-    width, height = layout.supports.shape[1], layout.height
+    """Append the moves for one row of a band's window, and return the new count."""
+    first, stop = layout.supports[number, place, 0], layout.supports[number, place, 1]
+    if stop <= first:
+        return move
+    band, width, height = layout.bands[number], layout.supports.shape[1], layout.height
     columns, shear = layout.lattices[number, 1], layout.lattices[number, 2]
-    row_gains(
-        layout.bands[number], kx / width, height, first, stop, math.log(layout.cut), layout.gains
-    )
+    kx = window(band.wave_x, width) + place
+    row_gains(band, kx / width, height, first, stop, math.log(layout.cut), layout.gains)
     # Gaps between lobes need no moves, except near zero frequency, where small gains count.
     cut = splat(np.float32(layout.cut if abs(kx) > 0.1 * width else 0))
     normalise = splat(np.float32(1 / (height * width)))
@@ -152,14 +144,15 @@ def _add_moves(
     while ky < stop:  # a piece ends where the spectrum or the grid wraps round
         column = (ky + shear * kx) % columns
         if stored:
-            room, source = height - ky % height, kx % width * layout.pitch + ky % height
+            room = height - ky % height
+            source = kx % width * layout.pitch + ky % height
         else:
-            room, source = -ky % height + 1, WIDTH - 1 - (-kx % width * layout.pitch + -ky % height)
+            room = -ky % height + 1
+            source = WIDTH - 1 - (-kx % width * layout.pitch + -ky % height)
         size = min(stop - ky, columns - column, room)
         for at in range(0, size, WIDTH):
-            gains = load(layout.gains, ky - first + at) * load(
-                _FIRST_LANES, max(WIDTH - size + at, 0)
-            )
+            within_piece = load(_FIRST_LANES, max(WIDTH - size + at, 0))
+            gains = load(layout.gains, ky - first + at) * within_piece
             store(tables.gains, move * WIDTH, gains * normalise)
             tables.moves[np.uint64(move), 0] = source + at
             tables.moves[np.uint64(move), 1] = row_start + column + at

@@ -4,7 +4,7 @@ import numpy as np
 
 from omsfast.features.bank import GaborBank
 from omsfast.features.filters import filters_for
-from omsfast.features.response import respond
+from omsfast.features.response import EVERYWHERE, region_of, respond
 from omsfast.features.spectrum import PART_PIXELS, periodic_spectra
 from omsfast.images.picture import Picture
 from omsfast.runtime.crew import Crew
@@ -18,15 +18,17 @@ _NOISE = 2e-3
 
 def gabor_features(pictures: list[Picture], bank: GaborBank, exact: bool, crew: Crew) -> Array:
     """(pictures, *bank.shape) in float64. They share one shape, and any mask."""
-    (height, width), inside = pictures[0].shape, pictures[0].inside
+    (height, width), mask = pictures[0].shape, pictures[0].inside
+    region = EVERYWHERE if mask is None else region_of(mask)
+    exact = exact or mask is not None
     spectra = periodic_spectra(pictures, crew)
-    count, exact = bank.scales * bank.orientations, exact or inside is not None
+    count = bank.scales * bank.orientations
     statistics = np.empty((len(pictures), count, 3))
     size = max(1, _PART_WORK // (height * width))
 
     def part(first: int) -> None:
         filters = filters_for(bank, height, width, exact, range(first, min(first + size, count)))
-        statistics[:, first : first + size] = respond(spectra, filters, inside)
+        statistics[:, first : first + size] = respond(spectra, filters, region)
 
     crew.share(part, range(0, count, size))
     if bank.polarity:

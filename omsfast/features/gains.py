@@ -52,9 +52,8 @@ def bands_of(bank: GaborBank) -> Array:
         at_zero = np.exp(-0.5 * ((centres @ form) * centres).sum(1)).reshape(2, -1).sum(1)
         heights = zoom * np.repeat([1, max(at_zero[0] / at_zero[1], 1e-99)], len(_REPEATS))
         signs = np.repeat([1, -1], len(_REPEATS))
-        outside = np.maximum(np.abs(centres - wave * _PULL) - 0.5, 0) ** 2 / np.diag(
-            np.linalg.inv(form)
-        )
+        beyond_window = np.maximum(np.abs(centres - wave * _PULL) - 0.5, 0)
+        outside = beyond_window**2 / np.diag(np.linalg.inv(form))
         felt = heights * np.exp(-0.5 * outside.max(1)) > _NEGLIGIBLE
         band["wave_x"], band["wave_y"] = wave
         band["xx"], band["yy"] = np.linalg.det(form) / form[1, 1], form[1, 1]

@@ -11,7 +11,7 @@ import math
 
 import numpy as np
 
-from omsfast.features.fft import FAST_LENGTHS, relative_cost
+from omsfast.features.fft import FAST_LENGTHS, STRIP, relative_cost
 from omsfast.features.gains import Band
 from omsfast.runtime.jit import kernel, step
 from omsfast.runtime.memory import Array
@@ -48,11 +48,11 @@ def _search(bands: Array, clearances: Array, across: Array, down: Array, lattice
         band, wanted, best = bands[number], clearances[number] ** 2, lattices[number]
         # No lattice is denser than the hexagonal one.
         least_points = 0.866 * wanted * height * width / math.sqrt(band.xx * band.yy)
-        least_cost = width * height * (across[0, 1] + down[0, 1])
+        least_cost = _cost(across[0], down[0])
         for i in range(len(across)):
             for j in range(len(down)):
                 rows, columns = across[i, 0], down[j, 0]
-                cost = rows * columns * (across[i, 1] + down[j, 1])
+                cost = _cost(across[i], down[j])
                 if cost < least_cost and (rows * columns >= least_points or i == 0 or j == 0):
                     room = wanted
                     for shear in range(min(columns // math.gcd(rows, columns), _MOST_SHEARS)):
@@ -60,6 +60,15 @@ def _search(bands: Array, clearances: Array, across: Array, down: Array, lattice
                         if clearance >= room:
                             room, least_cost = clearance, cost
                             best[0], best[1], best[2] = rows, columns, shear
+
+
+@step
+def _cost(across: Array, down: Array) -> int:
+    """Of both passes over a grid, each of which takes whole strips."""
+    rows, columns = across[0], down[0]
+    first_pass = -(-rows // STRIP) * columns * down[1]
+    second_pass = -(-columns // STRIP) * rows * across[1]
+    return first_pass + second_pass
 
 
 @step

@@ -1,13 +1,15 @@
 """From spectra to the mean and deviation of each filter's magnitude."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
-from omsfast.features.fft import STRIP, Transform, transform
+from omsfast.features.fft import STRIP, transform
 from omsfast.features.filters import Filters, Tables
 from omsfast.runtime.complex_lanes import (
     WIDTH,
+    clear,
     from_parts,
     magnitudes,
     mirrored,
@@ -16,60 +18,84 @@ from omsfast.runtime.complex_lanes import (
 )
 from omsfast.runtime.jit import kernel, step
 from omsfast.runtime.lanes import fma, load, splat, store, total, widen
-from omsfast.runtime.memory import Array, frozen, workspace
+from omsfast.runtime.memory import Array, workspace
+from omsfast.runtime.vector import LANES
 
-_EVERYWHERE = frozen(np.empty((0, 0)), bool)
+
+class Region(NamedTuple):
+    """The pixels that statistics cover."""
+
+    inside: Array  # flat bytes, 1 where a pixel counts
+    area: int  # 0 for the whole image
 
 
-def respond(spectra: Array, filters: Filters, inside: Array | None) -> Array:
+EVERYWHERE = Region(np.empty(0, np.uint8), 0)
+
+
+def region_of(mask: Array) -> Region:
+    inside = np.zeros(mask.size + LANES, np.uint8)  # loads overrun
+    inside[: mask.size] = mask.ravel()
+    return Region(inside, int(np.count_nonzero(inside)))
+
+
+class _Buffers(NamedTuple):
+    folded: Array  # a strip before its transform
+    lines: Array  # and after it
+    scratch: Array
+    grid: Array
+
+
+def respond(spectra: Array, filters: Filters, region: Region) -> Array:
     """(images, filters, 3): |z|'s mean and deviation, and the mean of |z| Re z.
 
-    A mask `inside` needs exact filters, which sample at the pixels.
+    A region other than `EVERYWHERE` needs exact filters, which sample at the pixels.
     """
     statistics = np.empty((len(spectra), len(filters.tables.strips), 3))
-    buffers = workspace(
-        "strips", (2 * filters.strip + filters.scratch + filters.grid,), np.complex64
-    )
-    mask = _EVERYWHERE if inside is None else frozen(inside, bool)
-    _respond(spectra, filters.tables, mask, buffers, filters.strip, filters.scratch, statistics)
+    size = 2 * filters.strip + filters.scratch + filters.grid
+    room = workspace("strips", (size,), np.complex64)
+    _respond(spectra, filters.tables, region, room, filters.strip, filters.scratch, statistics)
     return statistics
 
 
 @kernel
 def _respond(
-    spectra: Array, tables: Tables, inside: Array, buffers: Array, strip: int, room: int, out: Array
+    spectra: Array,
+    tables: Tables,
+    region: Region,
+    room: Array,
+    strip: int,
+    scratch: int,
+    out: Array,
 ) -> None:
-    folded, lines = buffers, buffers[strip:]
-    scratch, grid = buffers[2 * strip :], buffers[2 * strip + room :]
-    for image in range(len(spectra)):
-        for number in range(len(tables.strips)):
-            first, second = tables.first_pass[number], tables.second_pass[number]
-            for row in range(0, second.length, STRIP):
-                moves = tables.strips[number, row // STRIP :]
-                _fold(spectra[image], tables, moves[0], moves[1], folded[: STRIP * first.pitch])
-                transform(first, folded, lines, scratch)
-                transpose_strip(lines, first.pitch, first.length, grid[row:], second.pitch)
-            count, level, energy, lean = 0, 0.0, 0.0, 0.0
-            for row in range(0, first.length, STRIP):
-                transform(second, grid[row * second.pitch :], lines, scratch)
-                rows = min(STRIP, first.length - row)
-                count += (
-                    _blank_outside(lines, second, inside[row : row + rows])
-                    if inside.size
-                    else rows * second.length
-                )
-                sums = _sums(lines, second, rows)
-                level, energy, lean = level + sums[0], energy + sums[1], lean + sums[2]
-            out[image, number, 0] = level / count
-            out[image, number, 1] = math.sqrt(max(energy / count - (level / count) ** 2, 0))
-            out[image, number, 2] = lean / count
+    buffers = _Buffers(room, room[strip:], room[2 * strip :], room[2 * strip + scratch :])
+    for number in range(len(tables.strips)):  # outermost, so that its moves stay in the cache
+        for image in range(len(spectra)):
+            _first_pass(spectra[image], tables, number, buffers)
+            mean, energy, lean = _second_pass(tables, number, region, buffers)
+            out[image, number, 0] = mean
+            out[image, number, 1] = math.sqrt(max(energy - mean * mean, 0.0))
+            out[image, number, 2] = lean
 
 
 @step
-def _fold(spectrum: Array, tables: Tables, first: int, stop: int, strip: Array) -> None:
-    for at in range(0, len(strip), WIDTH):
-        store(strip, at, splat(np.float32(0)))
-    for move in range(np.uint64(first), np.uint64(stop)):
+def _first_pass(spectrum: Array, tables: Tables, number: int, buffers: _Buffers) -> None:
+    """Fold one filter's band, transform its rows, and leave them as the columns of the grid."""
+    first, second = tables.first_pass[number], tables.second_pass[number]
+    folded, lines, scratch, grid = buffers
+    for row in range(0, second.length, STRIP):
+        start, stop = tables.strips[number, row // STRIP], tables.strips[number, row // STRIP + 1]
+        if start < stop:
+            clear(folded, STRIP * first.pitch)
+            _fold(spectrum, tables, start, stop, folded)
+            transform(first, folded, lines, scratch)
+        else:  # a narrow band leaves most of an exact grid empty
+            clear(lines, STRIP * first.pitch)
+        transpose_strip(lines, first.pitch, first.length, grid[row:], second.pitch)
+
+
+@step
+def _fold(spectrum: Array, tables: Tables, start: int, stop: int, strip: Array) -> None:
+    for move in range(np.uint64(start), np.uint64(stop)):
         source, target = tables.moves[move, 0], tables.moves[move, 1]
         bins = load(spectrum, source) if source >= 0 else mirrored(load(spectrum, -source))
         gains = load(tables.gains[move], 0)
@@ -77,30 +103,32 @@ def _fold(spectrum: Array, tables: Tables, first: int, stop: int, strip: Array) 
 
 
 @step
-def _blank_outside(lines: Array, how: Transform, inside: Array) -> int:
-    count = 0
-    for row in range(len(inside)):
-        line = lines[row * how.pitch :]
-        for at in range(inside.shape[1]):
-            line[at] = line[at] if inside[row, at] else np.complex64(0)
-            count += inside[row, at]
-    return count
+def _second_pass(
+    tables: Tables, number: int, region: Region, buffers: _Buffers
+) -> tuple[float, float, float]:
+    """Transform the grid's rows, and give the means of |z|, |z|^2 and |z| Re z.
 
-
-@step
-def _sums(lines: Array, how: Transform, rows: int) -> tuple[float, float, float]:
-    """Of |z|, |z|^2 and |z| Re z. The first two are float64, so one pass gives the deviation."""
-    low_level = high_level = low_energy = high_energy = splat(0.0)
-    lean = zero = splat(np.float32(0))
-    for row in range(rows):
-        for spare in range(2):
-            store(lines, row * how.pitch + how.length + spare * WIDTH, zero)
-    for row in range(rows):
-        for at in range(row * how.pitch, row * how.pitch + how.length, 2 * WIDTH):
-            z, w = load(lines, at), load(lines, at + WIDTH)
-            sizes = magnitudes(z, w)
-            low, high = widen(sizes)
-            low_level, high_level = low_level + low, high_level + high
-            low_energy, high_energy = fma(low, low, low_energy), fma(high, high, high_energy)
-            lean = fma(sizes, real_parts(z, w), lean)
-    return total(low_level + high_level), total(low_energy + high_energy), total(lean)
+    The sums are float64, so that one pass gives the deviation.
+    """
+    rows, how = tables.first_pass[number].length, tables.second_pass[number]
+    _, lines, scratch, grid = buffers
+    clear(lines, STRIP * how.pitch)  # vectors run past the end of a line
+    level = low_energy = high_energy = lean = splat(0.0)
+    for top in range(0, rows, STRIP):
+        transform(how, grid[top * how.pitch :], lines, scratch)
+        strip_lean = splat(np.float32(0))
+        for row in range(min(STRIP, rows - top)):
+            start = row * how.pitch
+            for at in range(0, how.length, 2 * WIDTH):
+                z, w = load(lines, start + at), load(lines, start + at + WIDTH)
+                sizes = magnitudes(z, w)
+                if region.area:
+                    sizes = sizes * load(region.inside, (top + row) * how.length + at)
+                low, high = widen(sizes)
+                level = level + (low + high)
+                low_energy, high_energy = fma(low, low, low_energy), fma(high, high, high_energy)
+                strip_lean = fma(sizes, real_parts(z, w), strip_lean)
+        low, high = widen(strip_lean)
+        lean = lean + (low + high)
+    count = region.area if region.area else rows * how.length
+    return total(level) / count, total(low_energy + high_energy) / count, total(lean) / count

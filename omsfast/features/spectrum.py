@@ -5,6 +5,7 @@ It is also conjugated, so that a forward transform of it is an inverse one but f
 """
 
 import functools
+import math
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -14,6 +15,7 @@ from omsfast.features.fft import STRIP, Transform, plan_for, transform
 from omsfast.images.picture import Picture
 from omsfast.runtime.complex_lanes import (
     WIDTH,
+    clear,
     conjugate,
     from_parts,
     mirrored,
@@ -38,30 +40,34 @@ def periodic_spectra(pictures: list[Picture], crew: Crew) -> Array:
 
     They last until this thread's next call.
     """
-    count, (height, width) = len(pictures), pictures[0].shape
+    height, width = pictures[0].shape
     across, down = plan_for(width), plan_for(height)
-    pixels = workspace("pixels", (count * height * width + LANES,), np.float32)  # loads overrun
-    stack = pixels[:-LANES].reshape(count, height, width)
-    for picture, place in zip(pictures, stack, strict=True):
-        picture.luma(out=place)
-    spectra = workspace(
-        "spectra", (count, (width // 2 // STRIP + 1) * STRIP, down.pitch), np.complex64
-    )
+    stack = _grey_stack(pictures)
+    row_strips, column_strips = -(-height // (2 * STRIP)), width // 2 // STRIP + 1
+    spectra = workspace("spectra", (len(stack), column_strips * STRIP, down.pitch), np.complex64)
     job = _Job(stack, spectra, across.record, down.record, _edge(width), _edge(height))
     room = 3 * STRIP * max(across.pitch, down.pitch) + max(across.scratch, down.scratch)
 
     def in_parts(run: Callable[..., None], strips: int) -> None:
         size = -(-strips // max(1, stack.size // PART_PIXELS))
-        crew.share(
-            lambda first: run(
-                job, first, min(first + size, strips), workspace("strips", (room,), np.complex64)
-            ),
-            range(0, strips, size),
-        )
 
-    in_parts(_transform_rows, -(-height // (2 * STRIP)))
-    in_parts(_transform_columns, spectra.shape[1] // STRIP)
+        def part(first: int) -> None:
+            run(job, first, min(first + size, strips), workspace("strips", (room,), np.complex64))
+
+        crew.share(part, range(0, strips, size))
+
+    in_parts(_transform_rows, row_strips)
+    in_parts(_transform_columns, column_strips)
     return spectra
+
+
+def _grey_stack(pictures: list[Picture]) -> Array:
+    shape = len(pictures), *pictures[0].shape
+    pixels = workspace("pixels", (math.prod(shape) + LANES,), np.float32)  # loads overrun
+    stack = pixels[:-LANES].reshape(shape)
+    for number, picture in enumerate(pictures):
+        picture.luma(out=stack[number])
+    return stack
 
 
 class _Job(NamedTuple):
@@ -83,24 +89,19 @@ def _edge(length: int) -> Array:
 def _transform_rows(job: _Job, first: int, stop: int, buffers: Array) -> None:
     """Sixteen real rows at a time, as the real and imaginary parts of eight complex ones."""
     count, height, width = job.stack.shape
-    pitch, bins, half = job.across.pitch, width // 2 + 1, splat(np.float32(0.5))
-    size = STRIP * pitch
+    pitch, bins = job.across.pitch, width // 2 + 1
+    size, half = STRIP * pitch, splat(np.float32(0.5))
     upper, lower, both, scratch = buffers, buffers[size:], buffers[2 * size :], buffers[3 * size :]
     for number in range(count):
         image, spectrum = job.stack[number], job.spectra[number]
         level = splat(_level(image))
         for top in range(2 * STRIP * first, 2 * STRIP * stop, 2 * STRIP):
             for row in range(STRIP):
-                real, imaginary = (
-                    image[min(top + row, height - 1)],
-                    image[min(top + STRIP + row, height - 1)],
-                )
+                real = image[min(top + row, height - 1)]
+                imaginary = image[min(top + STRIP + row, height - 1)]
                 for at in range(0, width, WIDTH):
-                    store(
-                        upper,
-                        row * pitch + at,
-                        from_parts(load(real, at), load(imaginary, at)) - level,
-                    )
+                    pair = from_parts(load(real, at), load(imaginary, at))
+                    store(upper, row * pitch + at, pair - level)
             transform(job.across, upper, both, scratch)
             for start in range(0, size, pitch):
                 both[start + width] = both[start]
@@ -128,13 +129,12 @@ def _level(image: Array) -> np.float32:
 def _transform_columns(job: _Job, first: int, stop: int, buffers: Array) -> None:
     """Finish the transform, and take away the smooth part that the borders' jumps define."""
     count, height, width = job.stack.shape
-    pitch, zero = job.down.pitch, splat(np.float32(0))
+    pitch = job.down.pitch
     size = STRIP * pitch
     lines, side_jump, scratch = buffers, buffers[size:], buffers[2 * size :]
     for number in range(count):
         image, spectrum = job.stack[number], job.spectra[number]
-        for at in range(0, size, WIDTH):
-            store(lines, at, zero)
+        clear(lines, size)
         for row in range(height):
             lines[row] = image[row, width - 1] - image[row, 0]
         transform(job.down, lines, side_jump, scratch)
@@ -142,10 +142,8 @@ def _transform_columns(job: _Job, first: int, stop: int, buffers: Array) -> None
             transform(job.down, spectrum[top], lines, scratch)
             for frequency in range(top, min(top + STRIP, width // 2 + 1)):
                 line, start = spectrum[frequency], (frequency - top) * pitch
-                top_jump, across = (
-                    _spread(line[height - 1] - line[0]),
-                    _spread(job.across_edge[frequency]),
-                )
+                top_jump = _spread(line[height - 1] - line[0])
+                across = _spread(job.across_edge[frequency])
                 least = power(across) + splat(np.float32(1e-30))  # 0 / 0 at the mean
                 for at in range(0, height, WIDTH):
                     down = load(job.down_edge, at)

@@ -1,7 +1,9 @@
 """Vectors read as eight complex numbers, each a real part followed by an imaginary one."""
 
+import numpy as np
+
 from omsfast.runtime.jit import step
-from omsfast.runtime.lanes import Lanes, lanewise, load, store
+from omsfast.runtime.lanes import Lanes, lanewise, load, splat, store
 from omsfast.runtime.memory import Array
 from omsfast.runtime.vector import FLOATS, LANES, Vector
 
@@ -77,6 +79,13 @@ def _evens(z: Vector, w: Vector) -> Vector:
 @lanewise
 def _odds(z: Vector, w: Vector) -> Vector:
     return _pick(list(range(1, LANES, 2)), z, w)
+
+
+@step
+def clear(numbers: Array, count: int) -> None:
+    """Zero the first `count`, rounded up to eight."""
+    for at in range(0, count, WIDTH):
+        store(numbers, at, splat(np.float32(0)))
 
 
 @step

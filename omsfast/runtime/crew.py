@@ -3,7 +3,6 @@
 import collections
 import itertools
 import operator
-import threading
 import time
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
@@ -23,14 +22,14 @@ class Crew:
     def __init__(self, threads: int) -> None:
         self.threads = threads
         self._pool = ThreadPoolExecutor(threads, "omsfast")
-        self._dismissed = threading.Event()
+        self._dismissed = False
         self._batch_size = 1
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._dismissed.set()
+        self._dismissed = True
         self._pool.shutdown(wait=False, cancel_futures=True)
 
     def stream(
@@ -42,7 +41,9 @@ class Crew:
             yield from (work([item]) for item in source)
         running: collections.deque[Future[Result]] = collections.deque()
         while True:
-            size = min(self._batch_size, left // (2 * self.threads) + 1 if left > 0 else 1 << 30)
+            size = self._batch_size
+            if left > 0:  # batches dwindle towards a known end, so that threads finish together
+                size = min(size, left // (2 * self.threads) + 1)
             batch = list(itertools.islice(source, size))
             if not batch:
                 break
@@ -58,7 +59,7 @@ class Crew:
         waiting = collections.deque(parts)
 
         def drain() -> None:
-            while not self._dismissed.is_set():
+            while not self._dismissed:
                 try:
                     part = waiting.popleft()
                 except IndexError:

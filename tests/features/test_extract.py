@@ -39,6 +39,13 @@ def test_natural_textures_of_any_size_agree_with_the_reference(seed):
     assert_within_default_tolerance(fast, expected)
 
 
+@pytest.mark.parametrize("side", [40, 48, 64])
+def test_a_stack_of_patches_agrees_with_the_reference(side):
+    patches = [image[at : at + side, at : at + side] for image in SAMPLES for at in (0, 70, 140)]
+    for patch, found in zip(patches, omsfast.extract(patches), strict=True):
+        assert_within_default_tolerance(found, reference.features(patch / 255))
+
+
 def drawn_patterns(side):
     y, x = np.mgrid[:side, :side]
     for period in 2, 3, 4, 5, 8, 10:
@@ -83,8 +90,10 @@ def test_polarity_agrees_with_the_reference_and_tells_dark_from_bright(textures)
     assert bright[:, 2].mean() > 1.03
 
 
-def test_a_mask_limits_the_statistics_and_hides_the_outside(texture):
-    mask = np.hypot(*np.mgrid[-30:66, -50:78]) < 28
+@pytest.mark.parametrize(("height", "width"), [(96, 128), (53, 67)])
+def test_a_mask_limits_the_statistics_and_hides_the_outside(texture, height, width):
+    texture = texture[:height, :width]
+    mask = np.hypot(*np.mgrid[-30 : height - 30, -50 : width - 50]) < 28
     expected = reference.features(texture / 255, mask=mask)
     holed = np.where(mask, texture / 255, np.nan)
     found = omsfast.extract(
@@ -172,6 +181,7 @@ def test_filters_are_built_once_and_caches_are_bounded(rng):
         (np.zeros((1, 1)), {}, "image 1: 1x1 is too small: this bank needs 40"),
         (np.zeros((32, 64)), {}, "low=0.063 and high=0.4 would fit"),
         (np.pad([[np.nan]], 30), {}, "image 1: it has a pixel that is NaN"),
+        (np.eye(50) * 1e35, {}, "a pixel beyond 1e"),
         (np.zeros((50, 50), np.int32), {}, "value_range"),
         (np.zeros((50, 50, 5)), {}, "1 to 4 channels"),
         (np.zeros((60, 60)), {"max_pixels": 3000}, "over the limit"),
