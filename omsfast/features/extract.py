@@ -18,7 +18,7 @@ from omsfast.features.recipe import MAX_PIXELS, Recipe
 from omsfast.features.records import record_type
 from omsfast.features.spectrum import PART_PIXELS
 from omsfast.images.picture import Box, size_limit
-from omsfast.images.sources import Source, Sources, each_source, name_of
+from omsfast.images.sources import PATHS, Source, Sources, each_source, name_of
 from omsfast.runtime.cluster import Client, spread, unseen
 from omsfast.runtime.crew import Crew
 from omsfast.runtime.memory import Array, Budget
@@ -83,9 +83,8 @@ class Limits(NamedTuple):
         cls, n_jobs: int | None, max_pixels: int = MAX_PIXELS, strict: bool = False
     ) -> "Limits":
         # Filters address a spectrum with 32 bits.
-        return cls(
-            thread_count(n_jobs), whole_number("max_pixels", max_pixels, 1, 2 * 10**9), strict
-        )
+        pixels = whole_number("max_pixels", max_pixels, 1, 2 * 10**9)
+        return cls(thread_count(n_jobs), pixels, strict)
 
 
 class Described(NamedTuple):
@@ -126,13 +125,7 @@ def describe(
 ) -> Generator[Described | ImageError, None, None]:
     """The outcome of each of about `count` requests, in order. Close it to stop the threads."""
     if limits.client is not None:
-        source, alone = iter(requests), limits._replace(threads=1, client=None)
-        size = max(1, min(_TASK_IMAGES, count // 32))
-        batches = iter(lambda: list(itertools.islice(source, size)), [])
-        for results in spread(
-            limits.client, _describe_on_worker, ((b, recipe, alone) for b in batches)
-        ):
-            yield from map(_unless_unseen, results)
+        yield from _describe_on_cluster(requests, count, recipe, limits)
         return
     budget = Budget()
     with Crew(limits.threads) as crew:
@@ -144,22 +137,33 @@ def describe(
             yield from results
 
 
+def _describe_on_cluster(
+    requests: Iterable[Request], count: int, recipe: Recipe, limits: Limits
+) -> Iterator[Described | ImageError]:
+    source, size = iter(requests), max(1, min(_TASK_IMAGES, count // 32))
+    batches = iter(lambda: list(itertools.islice(source, size)), [])
+    tasks = ((batch, recipe, limits._replace(client=None)) for batch in batches)
+    for results, absent in spread(limits.client, _describe_on_worker, tasks):
+        for path in absent:
+            if os.path.exists(path):  # a file that only a worker lacks is no bad file
+                raise unseen(path)
+        yield from results
+
+
 def _describe_on_worker(
     requests: list[Request], recipe: Recipe, limits: Limits
-) -> list[Described | ImageError]:
+) -> tuple[list[Described | ImageError], list[str]]:
+    """The outcomes, and the files behind failures that this worker cannot see."""
     with Crew(1) as crew:
-        return _Batch(recipe, limits, crew, Budget()).describe(requests)
-
-
-def _unless_unseen(result: Described | ImageError) -> Described | ImageError:
-    """A file that only a worker lacks is no bad file."""
-    if (
-        isinstance(result, ImageError)
-        and "no such file" in result.cause
-        and os.path.exists(result.name)
-    ):
-        raise unseen(result.name)
-    return result
+        results = _Batch(recipe, limits, crew, Budget()).describe(requests)
+    absent = [
+        os.fsdecode(file)
+        for request, result in zip(requests, results, strict=True)
+        if isinstance(result, ImageError)
+        for file in (request.source, request.mask)
+        if isinstance(file, PATHS) and not os.path.exists(file)
+    ]
+    return results, absent
 
 
 class _Batch:
@@ -167,8 +171,9 @@ class _Batch:
 
     def __init__(self, recipe: Recipe, limits: Limits, crew: Crew, budget: Budget) -> None:
         self.recipe, self.limits, self.crew, self.budget = recipe, limits, crew, budget
-        self.stacks: list[list[tuple[Piece, Array]]] = []
+        self.check_size = size_limit(limits.max_pixels)
         self.record_type = record_type(recipe.shapes)
+        self.stacks: list[list[tuple[Piece, Array]]] = []
 
     def describe(self, requests: list[Request]) -> list[Described | ImageError]:
         results = [self._read(request) for request in requests]
@@ -192,7 +197,7 @@ class _Batch:
 
     def _admit(self, height: int, width: int) -> None:
         """Called with an image's size before it is decoded."""
-        size_limit(self.limits.max_pixels)(height, width)
+        self.check_size(height, width)
         self.reserve(height * width * _BYTES_PER_PIXEL)
 
     def _queue(self, piece: Piece) -> Array:
@@ -206,14 +211,12 @@ class _Batch:
     def _has_room(self, piece: Piece) -> bool:
         if not self.stacks:
             return False
-        stack, (height, width) = self.stacks[-1], piece.picture.shape
+        stack, picture = self.stacks[-1], piece.picture
         first = stack[0][0].picture
-        unmasked = first.inside is None and piece.picture.inside is None
-        return (
-            unmasked
-            and first.shape == (height, width)
-            and (len(stack) + 1) * height * width <= PART_PIXELS
-        )
+        if first.inside is not None or picture.inside is not None:
+            return False
+        height, width = picture.shape
+        return first.shape == (height, width) and (len(stack) + 1) * height * width <= PART_PIXELS
 
     def _flush(self) -> None:
         stacks, self.stacks = self.stacks, []

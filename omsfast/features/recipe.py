@@ -57,9 +57,8 @@ class Recipe:
                 if misfit := self.bank.misfit(value, value):
                     raise InputError(f"{name}={value}: {misfit}")
         if self.tile is not None:
-            plain["stride"] = whole_number(
-                "stride", self.tile if self.stride is None else self.stride, 1
-            )
+            stride = self.tile if self.stride is None else self.stride
+            plain["stride"] = whole_number("stride", stride, 1)
         for name, value in plain.items():
             object.__setattr__(self, name, value)
 

@@ -58,10 +58,8 @@ def _visit(top: str, named: bool, seen: set[str | tuple[int, int]]) -> Iterator[
                 if (status.st_dev, status.st_ino) not in seen:
                     seen.add((status.st_dev, status.st_ino))
                     entries = _entries(path)
-                    links += [e.path for e in entries if e.is_symlink() and e.is_dir()]
-                    waiting += [
-                        e.path for e in entries[::-1] if not (e.is_symlink() and e.is_dir())
-                    ]
+                    links += [entry.path for entry in entries if _is_linked_folder(entry)]
+                    waiting += [e.path for e in reversed(entries) if not _is_linked_folder(e)]
                 continue
         except OSError as error:
             yield ImageError(path, str(error.strerror).lower())
@@ -83,6 +81,10 @@ def _entries(folder: str) -> list[os.DirEntry[str]]:
         visible = [e for e in entries if not e.name.startswith(".") and e.name not in _LITTER]
     wanted = [entry for entry in visible if _is_picture(entry.name) or os.path.isdir(entry)]
     return sorted(wanted, key=lambda entry: entry.name)
+
+
+def _is_linked_folder(entry: os.DirEntry[str]) -> bool:
+    return entry.is_symlink() and entry.is_dir()
 
 
 def _is_picture(name: str) -> bool:

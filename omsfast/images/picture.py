@@ -1,12 +1,10 @@
 """A decoded image, whatever it came from."""
 
-import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import NamedTuple, Self
 
 import numpy as np
-from PIL import Image
 
 from omsfast.errors import InputError
 from omsfast.runtime.jit import kernel
@@ -14,8 +12,6 @@ from omsfast.runtime.memory import Array, frozen
 
 SizeCheck = Callable[[int, int], None]  # sees (height, width) before pixels are decoded
 
-# Whole blocks are averaged first, down to this many times the final size. It is far quicker.
-_REDUCING_GAP = 3
 _FULL_SCALE = {"b1": 1, "u1": 255, "u2": 65535, "f2": 1, "f4": 1, "f8": 1}
 
 
@@ -36,6 +32,12 @@ class Box(NamedTuple):
     y: int
     width: int
     height: int
+
+    def require_within(self, height: int, width: int) -> None:
+        right, bottom = self.x + self.width, self.y + self.height
+        if not (0 <= self.x < right <= width and 0 <= self.y < bottom <= height):
+            box = ",".join(map(str, self))
+            raise InputError(f"the box {box} is not within {width}x{height} pixels")
 
     def scaled(self, across: float, down: float) -> "Box":
         x, y = round(self.x * across), round(self.y * down)
@@ -69,6 +71,10 @@ class Picture:
     def shape(self) -> tuple[int, int]:
         return self.samples.shape[0], self.samples.shape[1]
 
+    def require_inside(self) -> None:
+        if self.inside is not None and not self.inside.any():
+            raise InputError("every pixel is masked or transparent")
+
     def within(self, mask: Array) -> Self:
         if mask.shape != self.shape:
             raise InputError(f"its mask has the shape {mask.shape}, not the image's {self.shape}")
@@ -87,8 +93,8 @@ class Picture:
 
         def turn(plane: Array) -> Array:
             plane = plane.swapaxes(0, 1) if orientation > 4 else plane
-            down, across = orientation in (3, 4, 7, 8), orientation in (2, 3, 6, 7)
-            return plane[:: -1 if down else 1, :: -1 if across else 1]
+            plane = plane[::-1] if orientation in (3, 4, 7, 8) else plane
+            return plane[:, ::-1] if orientation in (2, 3, 6, 7) else plane
 
         inside = None if self.inside is None else turn(self.inside)
         return replace(self, samples=turn(self.samples), inside=inside)
@@ -98,16 +104,7 @@ class Picture:
 
         `out` is a C-ordered float32 array to write it to.
         """
-        grey = self.samples
-        if grey.ndim == 3:
-            wide = grey.dtype.itemsize > (4 if grey.dtype.kind == "f" else 2)
-            kind = (
-                grey.dtype if grey.dtype in (np.uint8, np.uint16) else float if wide else np.float32
-            )
-            grey = (
-                np.empty(self.shape, float if wide else np.float32) if out is None or wide else out
-            )
-            _luma(frozen(self.samples, kind).reshape(-1), grey.reshape(-1))
+        grey = self.samples if self.samples.ndim == 2 else _grey_of(self.samples, out)
         if self.inside is not None:
             level = grey.mean(where=self.inside, dtype=float)
             grey = np.where(self.inside, grey, np.result_type(grey, np.float32).type(level))
@@ -132,21 +129,16 @@ class Picture:
             levels *= 255 / (white - black)
             return type(self)(np.rint(levels).clip(0, 255).astype(np.uint8), 255, self.inside)
 
-    def shrunk(self, max_side: int, colour: bool = False) -> Self:
-        """No longer than `max_side` either way: in grey, or else in bytes as they are."""
-        factor = max_side / max(self.shape)
-        if factor >= 1:
-            return self
-        size = [max(1, math.floor(side * factor + 0.5)) for side in self.shape[::-1]]
-        samples = self.filled().samples if colour else self.luma().astype(np.float32, copy=False)
-        image = Image.fromarray(samples).resize(
-            (size[0], size[1]), Image.Resampling.LANCZOS, reducing_gap=_REDUCING_GAP
-        )
-        small = type(self)(np.asarray(image), self.white)
-        if self.inside is None:
-            return small
-        mask = Image.fromarray(self.inside).resize(image.size, Image.Resampling.NEAREST)
-        return small.within(np.asarray(mask))
+
+def _grey_of(rgb: Array, room: Array | None) -> Array:
+    """float32, in `room` if there is any; or float64, for samples that need it."""
+    kind = np.result_type(rgb, np.float32)
+    if kind != np.float32:
+        kind, room = np.dtype(float), None
+    grey = np.empty(rgb.shape[:2], kind) if room is None else room
+    stored = rgb.dtype if rgb.dtype in (np.uint8, np.uint16) else kind
+    _luma(frozen(rgb, stored).reshape(-1), grey.reshape(-1))
+    return grey
 
 
 @kernel

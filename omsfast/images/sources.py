@@ -75,12 +75,13 @@ def _own_name(source: Source) -> str:
     return os.fsdecode(name) if isinstance(name, PATHS) else ""
 
 
-def pages_of(source: Source, check: SizeCheck) -> Iterable[Picture]:
+def pages_of(source: Source, check: SizeCheck, grey_from: int | None = None) -> Iterable[Picture]:
+    """A JPEG file with a side of `grey_from` pixels or more may come in grey, which is quicker."""
     if isinstance(source, PATHS) or _is_file(source):
         from omsfast.images.decode import read_pages
 
         file = os.fsdecode(source) if isinstance(source, PATHS) else _in_memory(source)
-        return read_pages(file, check)
+        return read_pages(file, check, grey_from)
     if isinstance(source, Image.Image):
         from omsfast.images.decode import from_pil
 

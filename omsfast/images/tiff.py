@@ -11,6 +11,7 @@ from omsfast.images.picture import Picture, SizeCheck
 from omsfast.runtime.memory import Array
 
 _COLOURS = {"MINISWHITE": 1, "MINISBLACK": 1, "PALETTE": 1, "RGB": 3, "YCBCR": 3, "SEPARATED": 4}
+_JPEG = tifffile.COMPRESSION.JPEG, tifffile.COMPRESSION.OJPEG
 _PREMULTIPLIED, _UNSPECIFIED = 1, 0
 _MOST_CHANNELS = 8  # so that a limit on pixels also limits memory
 
@@ -55,21 +56,20 @@ def _picture(page: Any) -> Picture:
     if (unknown != unknown[:1, :1]).any():
         raise _too_many_channels(page)
     if alpha is not None and kind == _PREMULTIPLIED and alpha.min() < full:
-        colours = np.divide(
-            colours * np.float32(full),
-            alpha[..., None],
-            out=np.zeros(colours.shape, np.float32),
-            where=alpha[..., None] > 0,
-        )
+        colours = _unmultiplied(colours, alpha[..., None], full)
     if model == "PALETTE":
         # The standard asks for 16 bits, but some writers store 8.
         palette = page.colormap.T
-        picture = Picture.from_samples(
-            palette[colours[..., 0].astype(np.uint16)], 255 if palette.max() < 256 else 65535
-        )
+        palette_white = 255 if palette.max() < 256 else 65535
+        picture = Picture.from_samples(palette[colours[..., 0].astype(np.uint16)], palette_white)
     else:
         picture = Picture.from_samples(_to_rgb(colours, model, full, page), white)
     return picture if alpha is None else picture.within(alpha > 0)
+
+
+def _unmultiplied(colours: Array, alpha: Array, full: int) -> Array:
+    plain = np.zeros(colours.shape, np.float32)
+    return np.divide(colours * np.float32(full), alpha, out=plain, where=alpha > 0)
 
 
 def _too_many_channels(page: Any) -> InputError:
@@ -84,9 +84,6 @@ def _to_rgb(colours: Array, model: str, full: int, page: Any) -> Array:
     if model == "SEPARATED":
         paper = full - colours
         return paper[..., :3] * (paper[..., 3:] / np.float32(full))
-    if model == "YCBCR" and page.compression not in (
-        tifffile.COMPRESSION.JPEG,
-        tifffile.COMPRESSION.OJPEG,
-    ):
+    if model == "YCBCR" and page.compression not in _JPEG:
         return colours[..., :1]  # the JPEG codec converts to RGB; otherwise Y is the luma
     return colours

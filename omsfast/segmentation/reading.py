@@ -7,6 +7,7 @@ import numpy as np
 from omsfast.errors import ImageError, InputError, whole_number
 from omsfast.features.recipe import Recipe
 from omsfast.images.grey import LEVELS
+from omsfast.images.levels import black_and_white, extremes, require_near
 from omsfast.images.picture import Picture, size_limit
 from omsfast.images.sources import Source, name_of, pages_of
 from omsfast.runtime.memory import require_memory
@@ -38,24 +39,12 @@ def read_grey(image: Source, value_range: tuple[float, float] | None, max_pixels
 def _scaled(picture: Picture, value_range: tuple[float, float] | None) -> Picture:
     if picture.samples.size == 0:
         raise InputError("it has no pixels")
-    if picture.inside is not None and not picture.inside.any():
-        raise InputError("every pixel is masked or transparent")
-    if value_range is None and picture.white is None:
-        raise InputError(
-            f"{picture.samples.dtype} pixels have no fixed scale; give value_range=(black, white)"
-        )
-    black, white = value_range or (0, picture.white or 1)
+    picture.require_inside()
+    black, white = black_and_white(picture, value_range)
     with np.errstate(invalid="ignore"):  # infinities of both signs have no mean
         luma = picture.luma()
-    low, high = float(luma.min()), float(luma.max())
-    if not np.isfinite([low, high]).all():
-        raise InputError("it has a pixel that is NaN or infinite")
-    slack = (white - black) * (1 if value_range is None else _FARTHEST)
-    if not black - slack <= low <= high <= white + slack:
-        raise InputError(
-            f"its pixels run from {low:g} to {high:g}, far outside {black:g} to {white:g}; "
-            "give value_range=(black, white)"
-        )
+    low, high = extremes(Picture(luma, picture.white))
+    require_near(low, high, black, white, 1 if value_range is None else _FARTHEST)
     grey = np.subtract(luma, black, dtype=np.result_type(luma, np.float32))
     grey *= _WHITE / (white - black)
     return Picture(grey.astype(np.float32, copy=False), _WHITE, picture.inside)

@@ -10,6 +10,7 @@ from scipy.ndimage import distance_transform_edt
 from omsfast.clustering.kmeans import KMeans
 from omsfast.errors import InputError
 from omsfast.images.picture import Picture
+from omsfast.images.shrinking import shrunk
 from omsfast.matching.whitener import Whitener
 from omsfast.runtime.jit import kernel, step
 from omsfast.runtime.memory import Array, frozen
@@ -39,12 +40,12 @@ def texture_map(
     threads: int,
 ) -> Array:
     """uint8 labels in the picture's shape, from 0 for the texture with most cells."""
-    small = picture.shrunk(max_side) if max_side else picture
+    small = shrunk(picture, max_side) if max_side else picture
     height, width = small.shape
     if min(height, width) < BANK.least_side:
-        shrunk = "" if small is picture else f" (after max_side={max_side})"
+        note = "" if small is picture else f" (after max_side={max_side})"
         raise InputError(
-            f"{width}x{height}{shrunk} is too small for a texture map, "
+            f"{width}x{height}{note} is too small for a texture map, "
             f"which needs {BANK.least_side} pixels a side"
         )
     cells = describe_cells(_stretched(small), small.inside, threads)

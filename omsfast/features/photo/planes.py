@@ -120,7 +120,6 @@ def _fill_opponents(rgb: Array, opponents: Array) -> int:
             red_green[x] = (red - green) * np.float32(0.25)
             yellow_blue[x] = (red + green - blue - blue) * np.float32(0.125)
         for x in range(len(red_green)):
-            coloured += (abs(red_green[x]) > _FAINTEST_COLOUR) | (
-                abs(yellow_blue[x]) > _FAINTEST_COLOUR
-            )
+            reddish = abs(red_green[x]) > _FAINTEST_COLOUR
+            coloured += reddish | (abs(yellow_blue[x]) > _FAINTEST_COLOUR)
     return coloured

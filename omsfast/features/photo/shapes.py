@@ -48,11 +48,9 @@ def moments(region: Array, out: Array) -> None:
     area = down = across = 0
     for y in range(region.shape[0]):
         for x in range(region.shape[1]):
-            area, down, across = (
-                area + region[y, x],
-                down + y * region[y, x],
-                across + x * region[y, x],
-            )
+            area += region[y, x]
+            down += y * region[y, x]
+            across += x * region[y, x]
     # In units that give the region an area of 1, about its centre. A turn multiplies each of
     # these complex moments by a phase.
     unit = 1 / math.sqrt(area)
