@@ -36,7 +36,7 @@ class ClusterError(OmsfastError):
 
 def whole_number(name: str, value: object, least: int, most: int | None = None) -> int:
     """`value` as an int, or an error that says what `name` may be."""
-    if isinstance(value, Integral) and not isinstance(value, bool):
+    if isinstance(value, int | Integral) and not isinstance(value, bool):  # int is quicker to tell
         number = int(value)
         if number >= least and (most is None or number <= most):
             return number

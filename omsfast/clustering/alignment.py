@@ -9,13 +9,13 @@ from typing import NamedTuple
 import numpy as np
 
 from omsfast.clustering.centres import Centres
-from omsfast.clustering.turning import Turning, likely_turn, turning_for
 from omsfast.matching.comparison import Measure
 from omsfast.matching.direct import DIRECT_COST, Direct, best_turn, direct_for
+from omsfast.matching.turning import Turning, likely_turn, new_buffer, sure_squared, turning_for
 from omsfast.runtime.jit import step
 from omsfast.runtime.lanes import fma, load, splat, store, widen
 from omsfast.runtime.memory import Array
-from omsfast.runtime.native import empty_aligned, prefetch
+from omsfast.runtime.native import prefetch
 from omsfast.runtime.parallel import BlockKernel
 from omsfast.runtime.vector import LANES
 
@@ -39,21 +39,14 @@ class Alignment(NamedTuple):
 
 
 def align(rings: Array, centres: Centres, state: Alignment, measure: Measure) -> None:
-    turning = turning_for(measure.turns, rings.shape[1])
-    job = _Aligning(direct_for(measure.turns), turning, rings, centres, state)
-    _align_block(job, *_share(rings, measure))
+    _run(_align_block, _job(rings, centres, state, measure), measure)
 
 
-def squared_distances(rings: Array, centres: Centres, labels: Array, measure: Measure) -> Array:
-    """From each item to its centre, by the direct routine."""
-    squared = np.empty(len(rings), np.float32)
-    job = direct_for(measure.turns), rings, centres.unrolled, labels, squared
-    _distance_block(job, *_share(rings, measure))
-    return squared
-
-
-def _share(rings: Array, measure: Measure) -> tuple[int, float, int]:
-    return -(-len(rings) // _BLOCK_ITEMS), measure.work(rings, DIRECT_COST), measure.threads
+def squared_distances(rings: Array, centres: Centres, state: Alignment, measure: Measure) -> Array:
+    """From each item to its centre."""
+    job = _job(rings, centres, state, measure)._replace(squared=np.empty(len(rings), np.float32))
+    _run(_distance_block, job, measure)
+    return job.squared
 
 
 class _Aligning(NamedTuple):
@@ -62,12 +55,23 @@ class _Aligning(NamedTuple):
     rings: Array
     centres: Centres
     state: Alignment
+    squared: Array
+
+
+def _job(rings: Array, centres: Centres, state: Alignment, measure: Measure) -> _Aligning:
+    routines = direct_for(measure.turns), turning_for(measure.turns, rings.shape[1])
+    return _Aligning(*routines, rings, centres, state, np.empty(0, np.float32))
+
+
+def _run(kernel: BlockKernel[_Aligning], job: _Aligning, measure: Measure) -> None:
+    blocks = -(-len(job.rings) // _BLOCK_ITEMS)
+    kernel(job, blocks, measure.work(job.rings, DIRECT_COST // 2), measure.threads)
 
 
 @BlockKernel
 def _align_block(job: _Aligning, block: int) -> None:
     state, due = job.state, np.empty(_BLOCK_ITEMS, np.intp)
-    buffer = empty_aligned(1, len(job.turning.numbers) + 1, np.float32)[0]
+    buffer = new_buffer(job.turning)
     count = _wear_leads(job, block * _BLOCK_ITEMS, due)
     for at in range(count):
         prefetch(job.rings[due[min(at + _AHEAD, count - 1)]])
@@ -98,10 +102,14 @@ def _wear_leads(job: _Aligning, first: int, due: Array) -> int:
 
 
 @BlockKernel
-def _distance_block(job: tuple[Direct, Array, Array, Array, Array], block: int) -> None:
-    direct, rings, unrolled, labels, squared = job
-    for item in range(block * _BLOCK_ITEMS, min((block + 1) * _BLOCK_ITEMS, len(rings))):
-        squared[item] = best_turn(direct, unrolled[labels[item]], rings[item])[0]
+def _distance_block(job: _Aligning, block: int) -> None:
+    buffer = new_buffer(job.turning)
+    for item in range(block * _BLOCK_ITEMS, min((block + 1) * _BLOCK_ITEMS, len(job.rings))):
+        label, rings = job.state.labels[item], job.rings[item]
+        squared = sure_squared(job.turning, job.centres.rings[label], rings, buffer)
+        if squared < 0:
+            squared = best_turn(job.direct, job.centres.unrolled[label], rings)[0]
+        job.squared[item] = squared
 
 
 def update_sums(rings: Array, state: Alignment, sums: Array, counts: Array, threads: int) -> int:

@@ -61,7 +61,7 @@ class Members:
     def squared_distances(self) -> Array:
         return np.concatenate(
             [
-                squared_distances(chunk.rings, self._prepared, chunk.state.labels, self.measure)
+                squared_distances(chunk.rings, self._prepared, chunk.state, self.measure)
                 for chunk in self._chunks
             ]
         )

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from omsfast.matching.comparison import Measure
-from omsfast.matching.matrix import fill
+from omsfast.matching.filling import fill
 from omsfast.matching.packing import pack_collection
 from omsfast.runtime.memory import Array, frozen
 

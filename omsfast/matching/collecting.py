@@ -71,13 +71,8 @@ def try_item(
         return ready
     if query != ready:
         unroll(queries.direct, queries.rings[query], unrolled)
-    offer(
-        heap,
-        hit_key(
-            reported(best_turn(queries.direct, unrolled, items.rings[item])[0], queries.squared),
-            row,
-        ),
-    )
+    squared = best_turn(queries.direct, unrolled, items.rings[item])[0]
+    offer(heap, hit_key(reported(squared, queries.squared), row))
     worst = worst_distance(heap)
     limit = (worst if queries.squared else worst * worst) * (1 + RELATIVE_ERROR)
     queries.limits[part, query] = min(queries.limits[part, query], limit)
@@ -97,7 +92,8 @@ def is_eligible(queries: Queries, query: int, items: Items, item: int) -> bool:
     low, high = 0, len(items.removed)
     while low < high:
         middle = (low + high) // 2
-        low, high = (
-            (middle + 1, high) if items.removed[middle] < items.rows[item] else (low, middle)
-        )
+        if items.removed[middle] < items.rows[item]:
+            low = middle + 1
+        else:
+            high = middle
     return low == len(items.removed) or items.removed[low] != items.rows[item]

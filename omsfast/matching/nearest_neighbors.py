@@ -133,13 +133,18 @@ class NearestNeighbors(MatchingModel):
         self, comparison: Comparison, own_rows: Array, which: Array, k: int, radius: float
     ) -> Array:
         require_memory(32 * len(which) * k, "the result", "search in batches of queries")
-        tree = Tree(*(frozen(part, part.dtype) for part in self.tree_))  # a pickle thaws them
+        if self.tree_.rings.flags.writeable:  # a pickle thaws them
+            self.tree_ = Tree(*(frozen(part, part.dtype) for part in self.tree_))
+        tree = self.tree_
         keys = np.full((len(which), k), EMPTY)
         for start in range(0, len(which) if k else 0, _BATCH):
             batch = which[start : start + _BATCH]
             search = Search(
                 frozen(comparison.first[batch]), k, comparison.measure, own_rows[batch], radius
             )
-            search_tree(search, tree)
+            if search.is_small(len(tree.rows)):
+                search.scan(tree.rings, tree.rows)
+            else:
+                search_tree(search, tree)
             keys[start : start + _BATCH] = search.keys()
         return keys

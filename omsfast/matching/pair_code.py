@@ -18,6 +18,7 @@ from omsfast.matching.turns import Turns
 from omsfast.runtime.memory import Array
 from omsfast.runtime.vector import FLOATS, LANES, Vector
 
+TOLERANCE = 1e-4  # of a distance, relative
 # Between these, float32 squares neither vanish nor overflow.
 TINY, HUGE = 1e-30, 1e37
 

@@ -10,7 +10,7 @@ from numba import types
 from numba.extending import intrinsic
 
 from omsfast.matching.direct import best_turn, direct_for, reported, unroll, unrolled_shape
-from omsfast.matching.pair_code import HUGE, TINY, PairCode
+from omsfast.matching.pair_code import HUGE, TINY, TOLERANCE, PairCode
 from omsfast.matching.turns import Turns
 from omsfast.runtime.jit import compile_callback
 from omsfast.runtime.linking import key_of, look_up, publish
@@ -18,7 +18,6 @@ from omsfast.runtime.native import call
 
 NOT_FINITE = -1  # in place of a distance; a caller's fastmath could not see a NaN
 
-_TOLERANCE = 1e-4
 _floats = types.CPointer(types.float32)
 
 
@@ -41,8 +40,8 @@ def _publish(key: int, function: Callable[..., None]) -> None:
 
 def _estimating(turns: Turns, squared: bool, fallback: int) -> Callable[..., None]:
     code = PairCode(turns)
-    margin = code.error(0) / _TOLERANCE
-    margin_per_channel = code.error(1) / _TOLERANCE - margin
+    margin = code.error(0) / TOLERANCE
+    margin_per_channel = code.error(1) / TOLERANCE - margin
 
     @intrinsic
     def estimate(_: Any, first: Any, second: Any, channels: Any) -> Any:

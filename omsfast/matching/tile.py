@@ -26,7 +26,7 @@ from omsfast.runtime.vector import LANES
 BAND = 64  # the most queries that the tile takes at once
 RELATIVE_ERROR = 5e-5  # of an estimate, on top of `Tile.error`
 
-_WORD = 64
+WORD = 64  # flags
 
 
 class Tile(NamedTuple):
@@ -61,7 +61,7 @@ def new_band(queries: Array, top: int) -> Band:
     limits, estimates = np.empty(BAND, np.float32), empty_aligned(BAND, LEAF, np.float32)
     for i in range(BAND):
         members[i], starts[i], limits[i] = min(top + i, len(queries) - 1), i * LEAF, 0
-    flags = np.empty(BAND * LEAF // _WORD, np.int64)
+    flags = np.empty(BAND * LEAF // WORD, np.int64)
     return Band(queries, members, limits, estimates, starts, flags, np.zeros(2, np.intp))
 
 
@@ -97,13 +97,13 @@ def estimate(
 @step
 def next_flag(band: Band, rows: int, after: int) -> int:
     """The next flagged place i * LEAF + j, or -1. Callers ignore a j past their leaf's end."""
-    word, place = divmod(after + 1, _WORD)
-    words = rows * LEAF // _WORD
+    word, place = divmod(after + 1, WORD)
+    words = rows * LEAF // WORD
     if word < words and band.flags[word] >> place:
         return after + 1 + lowest_bit(band.flags[word] >> place)
     for later in range(word + 1, words):
         if band.flags[later]:
-            return later * _WORD + lowest_bit(band.flags[later])
+            return later * WORD + lowest_bit(band.flags[later])
     return -1
 
 

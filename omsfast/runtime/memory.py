@@ -45,6 +45,8 @@ def workspace(purpose: str, shape: tuple[int, ...], dtype: DTypeLike) -> Array:
 def frozen(values: Array, dtype: DTypeLike = np.float32) -> Array:
     """A read-only C-ordered view or copy, so that every input meets one compiled signature."""
     view = np.ascontiguousarray(values, dtype)
+    if view.flags.aligned and not view.flags.writeable:
+        return view
     view = view.view() if view.flags.aligned else view.copy()
     view.flags.writeable = False
     return view

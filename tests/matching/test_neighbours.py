@@ -5,6 +5,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 import omsfast
 from tests import reference
 
+pytestmark = pytest.mark.usefixtures("either_route")
+
 
 def test_results_depend_on_neither_threads_nor_batches(rng):
     X = rng.random((70_000, 6, 8), np.float32) + 10_000
