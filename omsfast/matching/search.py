@@ -98,7 +98,7 @@ def _try_all(queries: Queries, items: Items) -> None:
     for query in range(len(queries.rings)):
         for item in range(len(items.rows)):
             if is_eligible(queries, query, items, item):
-                ready = try_item(queries, np.intp(0), query, items, item, unrolled, ready)
+                ready = try_item(queries, 0, query, items, item, unrolled, ready)
 
 
 @BlockKernel

@@ -21,7 +21,7 @@ from omsfast.matching.turns import Turns
 from omsfast.runtime.jit import allocating_step, compile_callback, step
 from omsfast.runtime.memory import Array
 from omsfast.runtime.native import address, call, empty_aligned, lowest_bit
-from omsfast.runtime.vector import LANES
+from omsfast.runtime.vector import LANES, vector_registers
 
 BAND = 64  # the most queries that the tile takes at once
 RELATIVE_ERROR = 5e-5  # of an estimate, on top of `Tile.error`
@@ -113,7 +113,8 @@ def _compile(size: int, channels: int, allowed: tuple[tuple[bool, ...], ...]) ->
     def body(_: Any, arguments: Any) -> Any:
         def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
             named = zip(ARGUMENTS, cgutils.unpack_tuple(builder, values[0]), strict=True)
-            TileCode(builder, dict(named), size, channels, np.array(allowed)).emit()
+            shape, registers = (channels, size), vector_registers(context)
+            TileCode(builder, dict(named), shape, np.array(allowed), registers).emit()
 
         return types.void(arguments), emit
 

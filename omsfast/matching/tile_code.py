@@ -32,7 +32,8 @@ ARGUMENTS = {
 }
 ROWS_AT_ONCE = 4
 
-_SHAPES = (ROWS_AT_ONCE, 2), (2, 2), (2, 1), (1, 1)  # (queries, panels) in flight, fastest first
+# (queries, panels) in flight, fastest first.
+_SHAPES = (ROWS_AT_ONCE, 2), (ROWS_AT_ONCE, 1), (2, 1), (1, 1)
 # Instructions. A longer loop falls out of the processor's cache of decoded ones.
 _CODE_BUDGET = 2200
 
@@ -46,8 +47,14 @@ class TileCode:
     """Loops over a few queries and panels at a time, so that every load serves several pairs."""
 
     def __init__(
-        self, builder: Any, arguments: dict[str, Any], size: int, channels: int, allowed: Array
+        self,
+        builder: Any,
+        arguments: dict[str, Any],
+        shape: tuple[int, int],
+        allowed: Array,
+        registers: int,
     ) -> None:
+        channels, size = shape
         self.builder, self.arguments = builder, arguments
         self.size, self.channels, self.allowed = size, channels, allowed
         self.mirror = len(allowed) == 2
@@ -55,9 +62,8 @@ class TileCode:
         products, inverse = 3 * channels * size, size * allowed.sum() // 4
         self.unrolled = 2 * products <= _CODE_BUDGET
         cost = inverse + (products if self.unrolled else 3 * size)
-        self.rows, self.panels = next(
-            (shape for shape in _SHAPES if math.prod(shape) * cost <= _CODE_BUDGET), _SHAPES[-1]
-        )
+        most = min(_CODE_BUDGET // cost, registers // 2)  # a pair has two sums in flight
+        self.rows, self.panels = next((s for s in _SHAPES if math.prod(s) <= most), _SHAPES[-1])
         self.pairs = list(itertools.product(range(self.rows), range(self.panels)))
         self.query_stride = channels * self.query_values + 2
         self.panel_stride = (channels * size + 2) * LANES

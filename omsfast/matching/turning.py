@@ -101,7 +101,7 @@ def _compile(turns: Turns, channels: int) -> tuple[Turning, Any]:
     def body(_: Any, first: Any, second: Any, out: Any) -> Any:
         def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
             index = functools.partial(context.get_constant, types.intp)
-            estimates, greatest = code.by_turn(builder, *values[:2], index(channels))
+            estimates, greatest = code.by_turn(builder, values[0], values[1], index(channels))
             for number, vector in enumerate(estimates):
                 vector.store(builder.gep(values[2], [index(number * LANES)]))
             builder.store(greatest, builder.gep(values[2], [index(len(numbers) + spare[1])]))

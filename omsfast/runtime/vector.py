@@ -16,6 +16,12 @@ DOUBLES = ir.VectorType(ir.DoubleType(), LANES // 2)
 _INT32 = ir.IntType(32)
 
 
+def vector_registers(context: Any) -> int:
+    """How many whole vectors the registers hold that Numba compiles for. AVX2 and NEON agree."""
+    features = context.codegen().magic_tuple()[2]
+    return 32 if "+avx512f" in features else 8
+
+
 def align_stack(builder: Any) -> None:
     """Make this function spill vectors to whole cache lines, which LLVM otherwise does not."""
     cell = cgutils.alloca_once(builder, FLOATS)
