@@ -50,10 +50,9 @@ def distances(
     if condensed and other:
         raise click.UsageError("--condensed is for one index")
     options.check_output(output, overwrite, ".h5", ".hdf5", ".npy")
-    for kind in (
-        ["names", "columns"][: 2 if other else 1] if output.suffix.lower() == ".npy" else []
-    ):
-        options.check_output(sidecar(output, kind), overwrite)
+    if output.suffix.lower() == ".npy":
+        for kind in ["names", "columns"] if other else ["names"]:
+            options.check_output(sidecar(output, kind), overwrite)
     index, second = omsfast.Index.open(index_path), omsfast.Index.open(other) if other else None
     with progress_bar(100, "%") as bar:
 
@@ -104,10 +103,8 @@ def duplicates(
     from omsfast.tables.names import row_name
 
     index = omsfast.Index.open(index_path)
-    groups, recipe = (
-        index.read(lambda searcher: find_duplicates(searcher.snapshot, within, n_jobs)),
-        index.settings.recipe,
-    )
+    groups = index.read(lambda searcher: find_duplicates(searcher.snapshot, within, n_jobs))
+    recipe = index.settings.recipe
     for number, group in enumerate(groups):
         if as_json:
             click.echo(json.dumps({"group": number, "items": [asdict(item) for item in group]}))

@@ -84,6 +84,26 @@ scheduler = click.option(
 )
 
 
+def experiment(folder: str, trials: int, trials_help: str) -> Any:
+    """Those of a paper's reproduction, with its defaults."""
+    return together(
+        click.option(
+            "-o",
+            "--output",
+            default=folder,
+            type=click.Path(file_okay=False, path_type=Path),
+            show_default=True,
+            help="A folder for the pictures and JSON.",
+        ),
+        click.option(
+            "--trials", default=trials, type=POSITIVE, show_default=True, help=trials_help
+        ),
+        click.option("--seed", default=0, type=click.IntRange(0), show_default=True),
+        overwrite,
+        jobs,
+    )
+
+
 def given(options: dict[str, Any]) -> dict[str, Any]:
     """Without the options that were left out."""
     return {name: value for name, value in options.items() if value is not None}

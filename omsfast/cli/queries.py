@@ -61,7 +61,7 @@ def describe_queries(index: "Index", arguments: dict[str, Any]) -> Queries:
 
     mask, page, box = (arguments.pop(name) for name in ("mask", "page", "box"))
     requests = [Request(i, i, mask, page, box and Box(*box)) for i in arguments.pop("images")]
-    recipe, limits = index.query_recipe, Limits.checked(arguments["n_jobs"], strict=True)
+    recipe, limits = index.settings.query_recipe(), Limits.checked(arguments["n_jobs"], strict=True)
     queries, records = Queries(), []
     for result in describe(requests, len(requests), recipe, limits):
         try:

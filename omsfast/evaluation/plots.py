@@ -19,10 +19,9 @@ def plot_scores(path: Path, results: Sequence[Result]) -> None:
     figure, (curves, bars) = _figure(2)
     names, width = ["R-precision", "mAP", "nearest\nneighbour", "clustering"], 0.8 / len(results)
     for number, result in enumerate(results):
-        scores, label = (
-            result.retrieval,
-            " " + result.method.encode(errors="replace").decode().replace("$", r"\$"),
-        )
+        scores = result.retrieval
+        # Matplotlib reads dollars as mathematics, and hides a label that starts with _.
+        label = " " + result.method.encode(errors="replace").decode().replace("$", r"\$")
         curves.plot(100 * RECALL_LEVELS, 100 * np.array(scores.precision_by_recall), label=label)
         heights = (
             scores.r_precision,

@@ -107,13 +107,10 @@ def prepare(
         _features_method(table, *sides, metric, orientations=orientations, **options)
         for table, metric in tables
     ]
-    for method in theirs + [
-        _matrix_method(grid, *sides, holds == "similarities") for grid, holds in grids
-    ]:
+    theirs += [_matrix_method(grid, *sides, holds == "similarities") for grid, holds in grids]
+    for number, method in enumerate(theirs, len(trial.methods) + 1):
         taken = any(other.name == method.name for other in trial.methods)
-        trial.methods.append(
-            replace(method, name=f"{method.name} ({len(trial.methods) + 1})") if taken else method
-        )
+        trial.methods.append(replace(method, name=f"{method.name} ({number})") if taken else method)
     return trial
 
 
@@ -192,10 +189,8 @@ def _matrix_method(table: Named, queries: Items, gallery: Items, similarities: b
     if table.columns is None or table.columns == table.rows:
         rows, columns = table.positions([queries.names, gallery.names])
     else:
-        (rows,), (columns,) = (
-            table.positions([queries.names]),
-            table.positions([gallery.names], columns=True),
-        )
+        (rows,) = table.positions([queries.names])
+        (columns,) = table.positions([gallery.names], columns=True)
     return by_matrix(table.path.name, table.values, rows, columns, similarities)
 
 

@@ -1,7 +1,9 @@
-"""Check the features and ids that users hand to an index."""
+"""From the images, features, names and ids that users hand to an index, to its own forms."""
 
 import math
-from collections.abc import Iterable, Mapping
+import operator
+from collections.abc import Iterable, Mapping, Sequence
+from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -9,7 +11,12 @@ from numpy.typing import ArrayLike
 
 from omsfast.errors import InputError, whole_number
 from omsfast.features.catalogue import GABOR, Metric
-from omsfast.features.records import as_records, by_name
+from omsfast.features.extract import Limits, one_each, requests_for
+from omsfast.features.recipe import Recipe
+from omsfast.features.records import as_records, by_name, is_present
+from omsfast.images.picture import Box
+from omsfast.images.sources import Sources, each_source
+from omsfast.index.rows import NOT_A_FILE, Rows, to_bytes
 from omsfast.index.settings import Settings
 from omsfast.matching.divergence import as_histograms
 from omsfast.matching.rings import as_numbers, as_rings
@@ -23,6 +30,38 @@ _GREATEST = 1e12  # so that no sum of squares overflows
 def as_features(records: Array, settings: Settings) -> Any:
     """As users get them: an array for textures, and for photos one for each descriptor."""
     return by_name(records) if settings.fused else records[GABOR]
+
+
+def described(
+    images: Sources,
+    recipe: Recipe,
+    masks: Any,
+    box: Sequence[int] | None,
+    page: int | None,
+    n_jobs: int | None,
+) -> Array:
+    """A record for each image, or for its box."""
+    if box is not None and not (len(box) == 4 and all(isinstance(n, Integral) for n in box)):
+        raise InputError(f"box must be four whole numbers (x, y, width, height), not {box!r}")
+    sources, area = each_source(images), None if box is None else Box(*box)
+    requests = (r._replace(page=page, box=area) for r in requests_for(sources, masks))
+    limits = Limits.checked(n_jobs, strict=True)
+    return one_each(requests, operator.length_hint(sources), recipe, limits)
+
+
+def named_rows(
+    features: Features, names: Sequence[str], labels: Sequence[Any] | None, settings: Settings
+) -> Rows:
+    records = checked_records(features, settings)
+    if not is_present(records[GABOR]).all():
+        raise InputError(f"every row of an index needs its {GABOR} features")
+    paths = [to_bytes(str(name)) for name in names]
+    classes = [b""] * len(records) if labels is None else [to_bytes(str(each)) for each in labels]
+    if isinstance(names, str) or not len(paths) == len(classes) == len(records):
+        raise InputError(f"{len(records)} descriptors need a list of as many names, and labels")
+    if len(set(paths)) < len(paths) or not all(paths):
+        raise InputError("names must not be empty, and must differ from each other")
+    return Rows.of(records, path=paths, label=classes, size=np.full(len(paths), NOT_A_FILE))
 
 
 def checked_records(features: Features, settings: Settings) -> Array:

@@ -1,10 +1,8 @@
 """The public face of an index."""
 
-import operator
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager
-from dataclasses import replace
 from numbers import Integral
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, Self, TypeVar, Unpack
@@ -15,16 +13,22 @@ from numpy.typing import ArrayLike
 from omsfast.errors import InputError
 from omsfast.features.bank import GaborBank
 from omsfast.features.catalogue import GABOR
-from omsfast.features.extract import Limits, one_each, requests_for
-from omsfast.features.recipe import MAX_PIXELS, Recipe
-from omsfast.features.records import is_present
+from omsfast.features.extract import Limits
+from omsfast.features.recipe import MAX_PIXELS
+from omsfast.features.records import by_name
 from omsfast.images.find import absolute
-from omsfast.images.picture import Box
 from omsfast.images.sources import Source, Sources, each_source
-from omsfast.index.arguments import Features, as_features, checked_ids, checked_records
+from omsfast.index.arguments import (
+    Features,
+    as_features,
+    checked_ids,
+    checked_records,
+    described,
+    named_rows,
+)
 from omsfast.index.manifest import read_manifest, summary
 from omsfast.index.normaliser import fit_normaliser
-from omsfast.index.rows import NOT_A_FILE, Item, Rows, items_of, to_bytes
+from omsfast.index.rows import Item, items_of
 from omsfast.index.searching import Hit, Searcher
 from omsfast.index.settings import DEFAULT, Settings
 from omsfast.index.snapshot import MissingFileError, Snapshot
@@ -144,27 +148,11 @@ class Index:
 
         A name that is already there gets the new features, under a new id.
         """
-        values = checked_records(features, self.settings)
-        if not is_present(values[GABOR]).all():
-            raise InputError(f"every row of an index needs its {GABOR} features")
-        texts = [
-            [to_bytes(str(text)) for text in column]
-            for column in (names, [""] * len(values) if labels is None else labels)
-        ]
-        if any(len(column) != len(values) for column in texts) or isinstance(names, str):
-            raise InputError(f"{len(values)} descriptors need a list of as many names, and labels")
-        if len(set(texts[0])) < len(values) or not all(texts[0]):
-            raise InputError("names must not be empty, and must differ from each other")
-        rows = Rows.of(values, path=texts[0], label=texts[1], size=np.full(len(values), NOT_A_FILE))
+        from omsfast.index.known import ids_named
+
+        rows = named_rows(features, names, labels, self.settings)
         with self._writing() as writer:
-            taken = set(texts[0])
-            old = [
-                id
-                for part in writer.snapshot.scan()
-                for id, path in zip(part.id.tolist(), part.path.tolist(), strict=True)
-                if path in taken
-            ]
-            ids = writer.append(rows, old)
+            ids = writer.append(rows, replacing=ids_named(writer.snapshot, rows.path))
             writer.settle()
         return ids
 
@@ -225,13 +213,10 @@ class Index:
         """
         from omsfast.index.known import ids_of
 
+        if isinstance(targets, str) or not isinstance(targets, Iterable):
+            targets = [targets]
         with self._writing() as writer:
-            ids = ids_of(
-                writer.snapshot,
-                list(targets)
-                if isinstance(targets, Iterable) and not isinstance(targets, str)
-                else [targets],
-            )
+            ids = ids_of(writer.snapshot, list(targets))
             writer.append(writer.snapshot.no_rows(), ids)
             writer.compact()
             writer.lay_out()
@@ -266,12 +251,9 @@ class Index:
             For textures, an array as from `omsfast.extract`. For photos, a dict of arrays by
             descriptor, with a row of NaN where an image has none.
         """
-        return self._extract(self.query_recipe, images, masks, box, page, n_jobs)
-
-    @property
-    def query_recipe(self) -> Recipe:
-        """A query is described whole, even where the index holds tiles."""
-        return replace(self.settings.recipe, tile=None, stride=None)
+        settings = self.settings
+        records = described(images, settings.query_recipe(), masks, box, page, n_jobs)
+        return as_features(records, settings)
 
     def search(
         self,
@@ -295,12 +277,8 @@ class Index:
                 `omsfast.cdist`. For photos also `weights` by descriptor, and `rerank=False` for
                 the fused distance alone.
         """
-        recipe = self.query_recipe
-        if recipe.descriptors:  # one without weight would only take time
-            weights = self.settings.weighed(options.get("weights") or {})
-            needed = tuple(filter(weights.get, recipe.descriptors)) or recipe.descriptors
-            recipe = replace(recipe, descriptors=needed)
-        features = self._extract(recipe, images, masks, box, page, options.get("n_jobs"))
+        recipe = self.settings.query_recipe(options.get("weights") or {})
+        features = by_name(described(images, recipe, masks, box, page, options.get("n_jobs")))
         return self.search_features(features, k, like=like, unlike=unlike, client=client, **options)
 
     def search_features(
@@ -396,17 +374,6 @@ class Index:
         from omsfast.index.writer import writing
 
         return writing(self.path, n_jobs)
-
-    def _extract(
-        self, recipe: Recipe, images: Sources, masks: Any, box: Any, page: int | None, n_jobs: Any
-    ) -> Any:
-        if box is not None and not (len(box) == 4 and all(isinstance(n, Integral) for n in box)):
-            raise InputError(f"box must be four whole numbers (x, y, width, height), not {box!r}")
-        sources, area = each_source(images), None if box is None else Box(*box)
-        requests = (r._replace(page=page, box=area) for r in requests_for(sources, masks))
-        limits = Limits.checked(n_jobs, strict=True)
-        records = one_each(requests, operator.length_hint(sources), recipe, limits)
-        return as_features(records, self.settings)
 
     def _examples(self, examples: Any) -> Array:
         """The records of ids and images."""

@@ -94,6 +94,17 @@ def ids_of(snapshot: Snapshot, targets: Sequence[Any]) -> Array:
     return np.array(ids, np.int64)
 
 
+def ids_named(snapshot: Snapshot, names: Array) -> list[int]:
+    """The live ids of the rows whose path is exactly one of these."""
+    taken = set(names.tolist())
+    return [
+        id
+        for rows in snapshot.scan()
+        for id, path in zip(rows.id.tolist(), rows.path.tolist(), strict=True)
+        if path in taken
+    ]
+
+
 def _with_folders(path: bytes) -> Iterator[bytes]:
     while path:
         yield path

@@ -28,8 +28,6 @@ from omsfast.retrieval.ranking import SHORTLIST, Examples, rank
 from omsfast.runtime.cluster import Client, require_visible, spread
 from omsfast.runtime.memory import Array, fits_easily, require_memory
 
-__all__ = ["Hit", "SearchOptions", "Searcher"]
-
 _HIT_BYTES = 1000
 
 

@@ -69,6 +69,17 @@ class Settings:
         attached = {name: (each.size,) for name, each in self.attached.items()}
         return record_type(self.recipe.shapes | attached)
 
+    def query_recipe(self, weights: Mapping[str, float] | None = None) -> Recipe:
+        """A query is described whole, even where the index holds tiles.
+
+        Given a search's weights, descriptors that would have none are left out.
+        """
+        wanted = self.recipe.descriptors
+        if wanted and weights is not None:
+            # With none at all, the picture would be prepared as a texture is.
+            wanted = tuple(filter(self.weighed(weights).get, wanted)) or wanted
+        return replace(self.recipe, tile=None, stride=None, descriptors=wanted)
+
     def differs(self, other: "Settings") -> bool:
         """Whether their features mean different things. How images are cut up does not matter."""
         own, theirs = (

@@ -38,10 +38,8 @@ def direct_for(turns: Turns) -> Direct:
     # The Nyquist bin turns off the real axis. What leaves matches nothing, and adds distance.
     leftover = np.sin(np.pi * fractions) ** 2 / size * (size % 2 == 0)
     numbers = np.arange(turns.allowed.size).reshape(-1, size, turns.substeps).swapaxes(1, 2)
-    barriers, spare = (
-        np.where(turns.allowed.flat[numbers], 0, np.inf),
-        [(0, 0), (0, 0), (0, -size % _SHIFTS)],
-    )
+    barriers = np.where(turns.allowed.flat[numbers], 0, np.inf)
+    spare = [(0, 0), (0, 0), (0, -size % _SHIFTS)]
     return Direct(
         turns.allowed.size,
         frozen(np.pad(numbers, spare), float),
@@ -67,9 +65,8 @@ def unroll(direct: Direct, item: Array, unrolled: Array) -> None:
             whole = unrolled[view, 0, channel]
             nyquist = 0.0
             for at in range(size):
-                value: Any = np.float64(
-                    item[channel, np.uint64(at if view or at == 0 else size - at)]
-                )
+                place = np.uint64(at if view or at == 0 else size - at)
+                value: Any = np.float64(item[channel, place])
                 _put(whole, size, at, value)
                 nyquist = value - nyquist
             whole[length - 1] = 0

@@ -61,11 +61,8 @@ def match(X: ArrayLike, Y: ArrayLike, **options: Unpack[Options]) -> Match:
     for slide in comparison.slides:
         others, other_turns = best_turns(slide.first, slide.second, measure)
         better = others < distances
-        distances[better], turns[better], zooms[better] = (
-            others[better],
-            other_turns[better],
-            slide.zoom,
-        )
+        distances[better], turns[better] = others[better], other_turns[better]
+        zooms[better] = slide.zoom
     return Match(distances, *measure.turns.describe(turns), zooms)
 
 
@@ -95,7 +92,6 @@ def _match_block(job: _Pairs, block: int) -> None:
     for row in range(start, min(start + _BLOCK_ROWS, len(job.turns))):
         if row == start or len(job.first) > 1:
             unroll(job.direct, job.first[row % len(job.first)], unrolled)
-        distance, job.turns[row], _ = best_turn(
-            job.direct, unrolled, job.second[row % len(job.second)]
-        )
+        other = job.second[row % len(job.second)]
+        distance, job.turns[row], _ = best_turn(job.direct, unrolled, other)
         job.distances[row] = reported(distance, job.squared)

@@ -7,7 +7,8 @@ from fastapi import Body, Path, Query
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
 
 from omsfast.index.rows import Item
-from omsfast.index.searching import Hit, SearchOptions
+from omsfast.index.searching import Hit
+from omsfast.index.spaces import SearchOptions
 
 MOST_JSON_BYTES = 4_000_000
 

@@ -17,7 +17,8 @@ from omsfast.images.picture import Picture, SizeCheck
 from omsfast.index.grouping import group
 from omsfast.index.index import Index
 from omsfast.index.rows import Item, items_of
-from omsfast.index.searching import Hit, Searcher, SearchOptions
+from omsfast.index.searching import Hit, Searcher
+from omsfast.index.spaces import SearchOptions
 from omsfast.matching.nearest_neighbors import NearestNeighbors
 from omsfast.matching.neighbours import knn
 from omsfast.web.thumbnails import read_page, thumbnail
