@@ -8,6 +8,7 @@ from pathlib import Path
 
 import cv2
 import faiss
+import numba
 import numpy as np
 import sklearn.cluster
 import threadpoolctl
@@ -17,8 +18,12 @@ import omsfast
 from benchmarks import peers
 from benchmarks.measure import THREADS, best_times, command, main, ratio, real_tiles, report, run
 from benchmarks.suites.common import rings
+from omsfast.runtime.lanes import fma, load, total
+from omsfast.runtime.vector import LANES
 
 SAMPLES = Path(__file__).parents[1] / "data"
+
+_TILE_MULTIPLY_ADDS = 66  # for a pair of 6 rings of 8, without the inverse transform
 
 SIZES = """
 import sys, time, numpy as np, omsfast
@@ -68,6 +73,28 @@ def extraction(_):
     )
 
 
+@numba.njit(nogil=True)
+def _multiply_add(rounds, x):
+    """Ten independent chains of vectors, which is enough to fill every multiplier."""
+    a, b, c, d, e = load(x, 0), load(x, 1), load(x, 2), load(x, 3), load(x, 4)
+    f, g, h, i, j = load(x, 5), load(x, 6), load(x, 7), load(x, 8), load(x, 9)
+    m = load(x, 10)
+    for _ in range(rounds):
+        a, b, c, d, e = fma(a, m, m), fma(b, m, m), fma(c, m, m), fma(d, m, m), fma(e, m, m)
+        f, g, h, i, j = fma(f, m, m), fma(g, m, m), fma(h, m, m), fma(i, m, m), fma(j, m, m)
+    return total(a + b + c + d + e + f + g + h + i + j)
+
+
+def multiply_add_rate(rounds=10**7):
+    """The most float32 multiply-adds a second that all threads do, with AVX-512's registers."""
+    x = np.full(32, 0.5, np.float32)
+    with ThreadPoolExecutor(THREADS) as pool:
+        (time,) = best_times(
+            lambda: list(pool.map(_multiply_add, [rounds] * THREADS, [x] * THREADS))
+        )
+    return THREADS * rounds * 10 * LANES / time
+
+
 def matrices(_):
     rng = np.random.default_rng(0)
     for size, target in (4, 3), (6, 4), (12, 7), (16, 7), (8, 9):
@@ -76,6 +103,11 @@ def matrices(_):
             partial(peers.blas_cdist, X, Y), partial(omsfast.cdist, X, Y), repeats=7
         )
         ratio(f"cdist, 8,192 x 8,192, R = {size}, against blocked BLAS", blas, own, f"{target}x")
+    operations, rate = _TILE_MULTIPLY_ADDS * len(X) * len(Y), multiply_add_rate()
+    report(
+        "its multiply-adds, as a share of the processor's peak",
+        f"{operations / own / rate:.0%} of {rate / 1e9:.0f} G a second",
+    )
     whole, halves, condensed = best_times(
         partial(omsfast.cdist, X, X),
         partial(omsfast.cdist, X, X, substeps=2),

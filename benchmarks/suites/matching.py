@@ -24,6 +24,14 @@ class CdistOfDuplicates(common.Call):
         return lambda: omsfast.cdist(X, X)
 
 
+class SkinnyCdist(common.Call):
+    """Pair by pair, without packing."""
+
+    def prepare(self):
+        X = common.rings(500_000)
+        return lambda: omsfast.cdist(X[:1], X)
+
+
 class Pdist(common.Call):
     def prepare(self):
         X = common.rings(8192)
@@ -56,10 +64,8 @@ class Kneighbors(common.Call):
     param_names = ["queries"]
 
     def prepare(self, queries):
-        Q, model = (
-            common.rings(queries, seed=1),
-            omsfast.NearestNeighbors().fit(common.rings(200_000)),
-        )
+        Q = common.rings(queries, seed=1)
+        model = omsfast.NearestNeighbors().fit(common.rings(200_000))
         return lambda: model.kneighbors(Q, 10)
 
 

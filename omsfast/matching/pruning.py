@@ -15,7 +15,15 @@ from omsfast.matching.direct import unrolled_shape
 from omsfast.matching.heap import EMPTY, hit_key, offer, worst_distance
 from omsfast.matching.packing import LEAF
 from omsfast.matching.search import NO_ROWS, Search
-from omsfast.matching.tile import BAND, RELATIVE_ERROR, Band, estimate, leaf_at, new_band
+from omsfast.matching.tile import (
+    BAND,
+    RELATIVE_ERROR,
+    Band,
+    estimate,
+    leaf_at,
+    new_band,
+    read_ahead,
+)
 from omsfast.matching.tree import COMPONENTS, Tree
 from omsfast.runtime.jit import step
 from omsfast.runtime.lanes import (
@@ -35,6 +43,7 @@ BULK = "panels", "rings", "cells"  # the arrays of a tree that a search reads on
 _PANELS, _RINGS, _CELLS = range(3)
 
 _FEW_ITEMS = 32  # that are quicker to score directly
+_CROWD = 100  # queries, which between them need nearly every leaf
 _GROUP = 1024  # the most queries in a block
 _VISITS = 1 << 20  # (query, leaf) pairs in a block: 0.1 s if nothing is skipped
 _NEAR = 0.15  # of the first limit
@@ -128,7 +137,7 @@ def _sweep_block(job: _Job, block: int) -> None:
     band, members = new_band(queries.packed, 0), np.empty(job.group, np.intp)
     unrolled = np.empty(unrolled_shape(queries.direct, queries.rings.shape[1]))
     offsets, near = empty_aligned(COMPONENTS, LEAF, np.float32), np.empty(LEAF, np.intp)
-    limits, ready = queries.limits[part], -1
+    limits, ready, fetched = queries.limits[part], -1, -1
     for number in range(job.first + part, job.stop, parts):
         count = _gather(job, number, top, bottom, limits, members)
         if count == 0:
@@ -146,8 +155,13 @@ def _sweep_block(job: _Job, block: int) -> None:
             rows = min(BAND, count - first)
             for i in range(rows):
                 band.members[i] = members[first + i]
-            if first == 0:  # the tile reads a leaf out of order, which memory is slow at
-                prefetch(leaf)
+            if first == 0:
+                if number != fetched:  # the tile reads a leaf out of order, which memory is slow at
+                    prefetch(leaf)
+                if bottom - top >= _CROWD:
+                    fetched = number + parts
+                    read_ahead(band, job.items.panels, fetched * LEAF)
+                    prefetch(job.bounds.cells[min(fetched, job.stop - 1)])
             ready, job.read[_PANELS, number] = -1, True
             if collect(queries, part, band, rows, job.items, leaf, start, unrolled):
                 job.read[_RINGS, number] = True
