@@ -14,10 +14,10 @@ from typing import Any
 import numpy as np
 import pyfftw
 
-from omsfast.runtime.complex_lanes import WIDTH, conjugate, multiply
+from omsfast.runtime.complex_lanes import WIDTH, clear, conjugate, multiply
 from omsfast.runtime.forks import held_across_forks
 from omsfast.runtime.jit import step
-from omsfast.runtime.lanes import load, splat, store
+from omsfast.runtime.lanes import load, store
 from omsfast.runtime.memory import Array, aligned
 from omsfast.runtime.native import address, call, pointer
 
@@ -114,27 +114,33 @@ def transform(how: Transform, source: Array, target: Array, scratch: Array) -> N
     if how.padded:
         _convolve(how, source, target, scratch)
     else:
-        call(how.execute, (how.plan, address(source, 0), address(target, 0)))
+        _execute(how, source, target)
 
 
 @step
 def _convolve(how: Transform, source: Array, target: Array, scratch: Array) -> None:
+    """Times the chirp, convolved with its conjugate, and times the chirp again."""
     chirp, response = pointer(how.chirp, np.complex64), pointer(how.chirp_spectrum, np.complex64)
-    pitch, other = how.padded_pitch, STRIP * how.padded_pitch
-    first, second = address(scratch, 0), address(scratch, other)
+    # Locals, because the record's fields would be read again after every store.
+    length, pitch, padded, padded_pitch = how.length, how.pitch, how.padded, how.padded_pitch
+    signal, spectrum = scratch, scratch[STRIP * padded_pitch :]
     for row in range(STRIP):
-        for at in range(0, how.length, WIDTH):
-            value = multiply(load(source, row * how.pitch + at), load(chirp, at))
-            store(scratch, row * pitch + at, value)
-        for at in range(how.length, how.padded, WIDTH):
-            store(scratch, row * pitch + at, splat(np.float32(0)))
-    call(how.execute, (how.plan, first, second))
+        for at in range(0, length, WIDTH):
+            value = multiply(load(source, row * pitch + at), load(chirp, at))
+            store(signal, row * padded_pitch + at, value)
+        clear(signal[row * padded_pitch + length :], padded - length)
+    _execute(how, signal, spectrum)
     for row in range(STRIP):
-        for at in range(0, how.padded, WIDTH):
-            value = multiply(load(scratch, other + row * pitch + at), load(response, at))
-            store(scratch, other + row * pitch + at, conjugate(value))  # so that forward inverts
-    call(how.execute, (how.plan, second, first))
+        for at in range(0, padded, WIDTH):
+            value = multiply(load(spectrum, row * padded_pitch + at), load(response, at))
+            store(spectrum, row * padded_pitch + at, conjugate(value))  # so that forward inverts
+    _execute(how, spectrum, signal)
     for row in range(STRIP):
-        for at in range(0, how.length, WIDTH):
-            value = multiply(conjugate(load(scratch, row * pitch + at)), load(chirp, at))
-            store(target, row * how.pitch + at, value)
+        for at in range(0, length, WIDTH):
+            value = multiply(conjugate(load(signal, row * padded_pitch + at)), load(chirp, at))
+            store(target, row * pitch + at, value)
+
+
+@step
+def _execute(how: Transform, source: Array, target: Array) -> None:
+    call(how.execute, (how.plan, address(source, 0), address(target, 0)))

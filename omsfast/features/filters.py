@@ -73,7 +73,7 @@ def filters_for(bank: GaborBank, height: int, width: int, exact: bool, which: ra
         _records(second),
         np.empty((len(bands), lattices[:, 0].max() // STRIP + 2), np.intp),
         np.empty((count, 2), np.int32),
-        np.empty((count + 1, WIDTH), np.float32),
+        aligned((count + 1, WIDTH), np.float32),
     )
     row = aligned((height + 2 * LANES,), np.float32)
     _lay_out(_Layout(bands, lattices, supports, height, plan_for(height).pitch, cut, row), tables)

@@ -11,7 +11,7 @@ from omsfast.runtime.crew import Crew
 from omsfast.runtime.memory import Array
 
 # Pixels times filters in one call: about 2 ms, and 6 MB of tables.
-_PART_WORK = 24 * 2 * PART_PIXELS
+_PART_WORK = 24 * PART_PIXELS
 # A response this weak beside an image's strongest is mostly rounding, and leans neither way.
 _NOISE = 2e-3
 

@@ -19,7 +19,11 @@ from omsfast.runtime.complex_lanes import (
 from omsfast.runtime.jit import kernel, step
 from omsfast.runtime.lanes import fma, load, splat, store, total, widen
 from omsfast.runtime.memory import Array, workspace
+from omsfast.runtime.native import address, prefetch_line
 from omsfast.runtime.vector import LANES
+
+# Tables outgrow a core's own cache, and the processor loses their trail at every transform.
+_AHEAD = 192  # moves
 
 
 class Region(NamedTuple):
@@ -68,8 +72,8 @@ def _respond(
     out: Array,
 ) -> None:
     buffers = _Buffers(room, room[strip:], room[2 * strip :], room[2 * strip + scratch :])
-    for number in range(len(tables.strips)):  # outermost, so that its moves stay in the cache
-        for image in range(len(spectra)):
+    for image in range(len(spectra)):
+        for number in range(len(tables.strips)):
             _first_pass(spectra[image], tables, number, buffers)
             mean, energy, lean = _second_pass(tables, number, region, buffers)
             out[image, number, 0] = mean
@@ -96,6 +100,8 @@ def _first_pass(spectrum: Array, tables: Tables, number: int, buffers: _Buffers)
 @step
 def _fold(spectrum: Array, tables: Tables, start: int, stop: int, strip: Array) -> None:
     for move in range(np.uint64(start), np.uint64(stop)):
+        prefetch_line(address(tables.gains[move], _AHEAD * WIDTH))
+        prefetch_line(address(tables.moves[move], _AHEAD * 2))
         source, target = tables.moves[move, 0], tables.moves[move, 1]
         bins = load(spectrum, source) if source >= 0 else mirrored(load(spectrum, -source))
         gains = load(tables.gains[move], 0)

@@ -30,7 +30,7 @@ from omsfast.runtime.lanes import load, splat, store
 from omsfast.runtime.memory import Array, frozen, workspace
 from omsfast.runtime.vector import LANES
 
-PART_PIXELS = 1 << 17  # the work of one call: little enough to share, and to stay in the cache
+PART_PIXELS = 1 << 18  # the work of one call: little enough to share, and to stay in the cache
 
 _LEVEL_SAMPLES = 64
 
