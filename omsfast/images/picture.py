@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple, Self
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from omsfast.errors import InputError
 from omsfast.runtime.jit import kernel
@@ -130,6 +131,16 @@ class Picture:
             return type(self)(np.rint(levels).clip(0, 255).astype(np.uint8), 255, self.inside)
 
 
+def packed(samples: Array, dtype: DTypeLike) -> Array:
+    """`frozen`, but quick for a view of colours, which NumPy would copy three values at a time."""
+    if samples.ndim == 2 or samples.flags.c_contiguous:
+        return frozen(samples, dtype)
+    copy = np.empty(samples.shape, dtype)
+    for channel in range(samples.shape[2]):
+        copy[..., channel] = samples[..., channel]
+    return frozen(copy, dtype)
+
+
 def _grey_of(rgb: Array, room: Array | None) -> Array:
     """float32, in `room` if there is any; or float64, for samples that need it."""
     kind = np.result_type(rgb, np.float32)
@@ -137,7 +148,7 @@ def _grey_of(rgb: Array, room: Array | None) -> Array:
         kind, room = np.dtype(float), None
     grey = np.empty(rgb.shape[:2], kind) if room is None else room
     stored = rgb.dtype if rgb.dtype in (np.uint8, np.uint16) else kind
-    _luma(frozen(rgb, stored).reshape(-1), grey.reshape(-1))
+    _luma(packed(rgb, stored).reshape(-1), grey.reshape(-1))
     return grey
 
 

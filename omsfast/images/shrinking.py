@@ -5,10 +5,10 @@ import math
 import numpy as np
 from PIL import Image
 
-from omsfast.images.picture import Picture
+from omsfast.images.picture import Picture, packed
 from omsfast.runtime.jit import kernel
 from omsfast.runtime.lanes import load, splat, store
-from omsfast.runtime.memory import Array, frozen
+from omsfast.runtime.memory import Array
 from omsfast.runtime.vector import LANES
 
 # Blocks are averaged down to this many times the final size.
@@ -68,7 +68,7 @@ def _block_means(samples: Array, rows: Array, columns: Array) -> Array:
         return _block_means(samples[::-1], rows[-1] - rows[::-1], columns)[::-1]
     if across < 0:
         return _block_means(samples[:, ::-1], rows, columns[-1] - columns[::-1])[:, ::-1]
-    lines = frozen(samples, samples.dtype).reshape(len(samples), -1)
+    lines = packed(samples, samples.dtype).reshape(len(samples), -1)
     shape = len(rows) - 1, len(columns) - 1, *samples.shape[2:]
     # Vectors run past the ends of both.
     sums = np.zeros(lines.shape[1] + LANES, np.float32)
