@@ -1,7 +1,7 @@
 """The one FFT: a strip of eight complex rows, run by pyFFTW's plan from inside a kernel.
 
-FFTW's estimated plans take no time to make, and on short contiguous rows they are as fast as
-measured ones. Lengths with a large prime factor are ten times slower, so those go through
+FFTW's estimated plans take no time to make, and on short contiguous rows they are nearly as
+fast as measured ones. Lengths with a large prime factor are ten times slower, so those go through
 Bluestein's chirp convolution at a fast length.
 """
 

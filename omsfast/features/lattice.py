@@ -31,44 +31,48 @@ def choose_lattices(bands: Array, height: int, width: int, exact: bool) -> Array
         # A narrow band has large values and costs little. One with few bins averages few errors.
         narrow = _LEAST_CLEARANCE * np.maximum(1, _WIDE_BAND / area) ** 0.3
         clearances = np.maximum(narrow, 3.5 + 16 / np.sqrt(area * height * width))
-        _search(bands, clearances, _lengths(width), _lengths(height), lattices)
+        _search(bands, clearances, _grids(height, width), height, width, lattices)
     return lattices
 
 
-def _lengths(own: int) -> Array:
-    """(length, cost per point) of the choices for one axis, the image's own first."""
+def _grids(height: int, width: int) -> Array:
+    """Every (rows, columns) that is cheaper than the pixels' own, the cheapest first."""
+    (rows, row_costs), (columns, column_costs) = _lengths(width), _lengths(height)
+    # Each pass takes whole strips.
+    first_pass = np.outer(-(-rows // STRIP), columns * column_costs)
+    second_pass = np.outer(rows * row_costs, -(-columns // STRIP))
+    order = np.argsort(first_pass + second_pass, axis=None, kind="stable")
+    across, down = np.divmod(order[: order.argmin()], len(columns))
+    return np.column_stack([rows[across], columns[down]])
+
+
+def _lengths(own: int) -> tuple[Array, Array]:
+    """The choices for one axis, the image's own first, and their costs per point."""
     fast = FAST_LENGTHS[2 * own > FAST_LENGTHS]
-    return np.array([(own, relative_cost(own)), *((length, 1) for length in fast.tolist())])
+    return np.append(own, fast), np.append(relative_cost(own), np.ones_like(fast))
 
 
 @kernel
-def _search(bands: Array, clearances: Array, across: Array, down: Array, lattices: Array) -> None:
-    width, height = across[0, 0], down[0, 0]
+def _search(
+    bands: Array, clearances: Array, grids: Array, height: int, width: int, lattices: Array
+) -> None:
+    """For each band the first grid that keeps its aliases clear, with the shear that does best."""
     for number in range(len(bands)):
         band, wanted, best = bands[number], clearances[number] ** 2, lattices[number]
         # No lattice is denser than the hexagonal one.
         least_points = 0.866 * wanted * height * width / math.sqrt(band.xx * band.yy)
-        least_cost = _cost(across[0], down[0])
-        for i in range(len(across)):
-            for j in range(len(down)):
-                rows, columns = across[i, 0], down[j, 0]
-                cost = _cost(across[i], down[j])
-                if cost < least_cost and (rows * columns >= least_points or i == 0 or j == 0):
-                    room = wanted
-                    for shear in range(min(columns // math.gcd(rows, columns), _MOST_SHEARS)):
-                        clearance = _clearance(band, width, height, rows, columns, shear, room)
-                        if clearance >= room:
-                            room, least_cost = clearance, cost
-                            best[0], best[1], best[2] = rows, columns, shear
-
-
-@step
-def _cost(across: Array, down: Array) -> int:
-    """Of both passes over a grid, each of which takes whole strips."""
-    rows, columns = across[0], down[0]
-    first_pass = -(-rows // STRIP) * columns * down[1]
-    second_pass = -(-columns // STRIP) * rows * across[1]
-    return first_pass + second_pass
+        found = False
+        for grid in range(len(grids)):
+            rows, columns = grids[grid, 0], grids[grid, 1]
+            if rows * columns < least_points and rows != width and columns != height:
+                continue
+            for shear in range(min(columns // math.gcd(rows, columns), _MOST_SHEARS)):
+                clearance = _clearance(band, width, height, rows, columns, shear, wanted)
+                if clearance >= wanted:
+                    wanted, found = clearance, True
+                    best[0], best[1], best[2] = rows, columns, shear
+            if found:
+                break
 
 
 @step

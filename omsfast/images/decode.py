@@ -120,10 +120,11 @@ def _last_frame(image: Image.Image) -> Picture:
 
 
 def _jpeg(image: Image.Image, file: BinaryIO, grey: bool) -> Picture:
+    first_scan = file.tell()  # Pillow stops here, past any thumbnail
     file.seek(0)
     data = file.read()
-    # libjpeg alone would fill in a file that is cut short.
-    if image.mode == "CMYK" or not data.endswith(_END_OF_JPEG):
+    # libjpeg alone would fill in a file that is cut short. Phones append data after the end.
+    if image.mode == "CMYK" or data.rfind(_END_OF_JPEG, first_scan) < 0:
         return _last_frame(image)
     samples = imagecodecs.jpeg8_decode(data, outcolorspace="GRAYSCALE" if grey else None)
     return Picture.from_samples(samples).upright(_orientation(image))

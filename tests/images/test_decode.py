@@ -156,3 +156,16 @@ def test_a_huge_image_is_refused_from_its_header(tmp_path, texture):
     with pytest.raises(omsfast.ImageError, match="20000x20000 is over the limit of 250,000,000"):
         omsfast.extract(path)
     assert limit == Image.MAX_IMAGE_PIXELS
+
+
+def test_a_jpeg_may_have_a_trailer_but_must_reach_its_end(tmp_path, texture):
+    path = tmp_path / "phone.jpg"
+    # The comment ends as a thumbnail would.
+    Image.fromarray(np.dstack([texture, texture[::-1], texture])).save(path, comment=b"\xff\xd9")
+    whole = path.read_bytes()
+    expected = omsfast.extract(np.asarray(Image.open(path)))
+    path.write_bytes(whole + b"a phone's own notes")
+    assert_allclose(omsfast.extract(path), expected, rtol=1e-6)
+    path.write_bytes(whole[:-500])
+    with pytest.raises(omsfast.InputError, match="truncated"):
+        omsfast.extract(path)
