@@ -138,6 +138,8 @@ class Settings:
             base["weights"] = {GABOR: 0} | {name: PHOTO_WEIGHTS.get(name) or 1 for name in chosen}
         weights = base["weights"]
         if changes := options.get("weights"):
+            if weights is None and "descriptors" not in options:
+                raise InputError("weights are for an index of the photo preset")
             weights = (weights or {}) | _checked_weights(changes, PHOTO_WEIGHTS)
         options = {**base, **(asdict(bank) if bank else {}), **options, "weights": weights}
 

@@ -63,8 +63,8 @@ def neighbour_bonus(matrix: Matrix, query: Array, candidates: Array, distances: 
 
 def _links(distances: Array) -> Array:
     """Symmetric weights, divided by the degrees at both ends so that hubs gain nothing."""
-    own = distances.diagonal()
-    lengths = np.maximum(distances - (own + own[:, None]) / 2, 0, dtype=float)
+    # One floor for all. Each pair's own would draw incomplete rows together, and up the ranking.
+    lengths = np.maximum(distances - distances.diagonal().min(), 0, dtype=float)
     weights = np.exp(-_SHARPNESS * lengths / (lengths.mean() + 1e-30))
     np.fill_diagonal(weights, 0)
     weights *= weights >= np.partition(weights, -_LINKS, 1)[:, -_LINKS, None]
