@@ -4,6 +4,7 @@ import contextlib
 import functools
 import hashlib
 import logging
+import pickle
 import re
 from collections.abc import Callable
 from pathlib import Path
@@ -64,7 +65,8 @@ class _Cache(caching.FunctionCache):
 
     def __init__(self, function: Callable[..., Any]) -> None:
         super().__init__(function)
-        self._cache_file._source_stamp = _source_digest(function.__module__)
+        stamp = _source_digest(function.__module__)
+        self._cache_file = _Entries(self._cache_path, self._impl.filename_base, stamp)
 
     def _index_key(self, signature: Any, codegen: Any) -> Any:
         # Numba would add the closure's pickle, which differs in every process, and would pickle
@@ -83,6 +85,20 @@ class _Cache(caching.FunctionCache):
     def save_overload(self, signature: Any, compiled: Any) -> None:
         with contextlib.suppress(OSError):  # a full disk costs the cache, not the result
             super().save_overload(signature, compiled)
+
+
+class _Entries(caching.IndexDataCacheFile):
+    """Numba lists an entry before it writes it, under a name that an older entry may still hold.
+
+    So each carries a label, for when a rival process, a kill or a full disk comes between the two.
+    """
+
+    def save(self, key: Any, compiled: Any) -> None:
+        super().save(key, ((self._source_stamp, key), self._dump(compiled)))
+
+    def load(self, key: Any) -> Any:
+        entry = super().load(key)
+        return pickle.loads(entry[1]) if entry and entry[0] == (self._source_stamp, key) else None
 
 
 @functools.cache

@@ -111,6 +111,15 @@ def test_an_edit_to_a_callee_is_never_served_stale(copy):
     assert python(CALL, **place) == "2 0\n"
 
 
+def test_a_disk_that_fills_while_caching_leaves_no_stale_kernel(copy):
+    place = {"PYTHONPATH": str(copy.parent), "PYTHONDONTWRITEBYTECODE": "1"}
+    assert python(CALL, **place) == "1 0\n"
+    (copy / "callee.py").write_text((copy / "callee.py").read_text().replace("1", "2"))
+    room_for_the_index_alone = "import resource as r; r.setrlimit(r.RLIMIT_FSIZE, (2000, 2000));"
+    assert python(room_for_the_index_alone + CALL, **place) == "2 0\n"
+    assert python(CALL, **place) == "2 0\n"
+
+
 def test_it_works_where_no_cache_can_be_written(copy):
     (copy / "__pycache__").touch()  # a file in the way binds root too
     nowhere = str(copy / "callee.py" / "cache")
