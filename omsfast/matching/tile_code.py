@@ -10,7 +10,7 @@ from numba import types
 from numba.core import cgutils
 
 from omsfast.matching.correlation import Spectrum, best_correlation
-from omsfast.matching.packing import ENERGY, PANELS_PER_LEAF, SCALE, basis
+from omsfast.matching.packing import ENERGY, LEAF, PANELS_PER_LEAF, SCALE, basis
 from omsfast.runtime.memory import Array
 from omsfast.runtime.vector import LANES, Vector, align_stack, emit_prefetch, fence
 
@@ -193,7 +193,10 @@ class TileCode:
         builder, out = self.builder, self._at("out", panel, LANES)
         starts = [builder.load(self._skip(self._at("starts", row), i)) for i in range(self.rows)]
         for (i, j), value in zip(self.pairs, values, strict=True):
-            value.store(self._skip(builder.gep(out, [starts[i]]), j * LANES))
+            place = self._skip(builder.gep(out, [starts[i]]), j * LANES)
+            value.store(place)
+            # The next leaf's place in a matrix: the processor cannot follow so many rows itself.
+            emit_prefetch(builder, self._skip(place, LEAF))
 
     @contextlib.contextmanager
     def _loop(self, stop: str, step: int) -> Iterator[Any]:
