@@ -5,17 +5,14 @@ fast as measured ones. Lengths with a large prime factor are ten times slower, s
 Bluestein's chirp convolution at a fast length.
 """
 
-import ctypes
 import functools
-import threading
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-import pyfftw
 
+from omsfast.features.fftw import estimated_plan
 from omsfast.runtime.complex_lanes import WIDTH, clear, conjugate, multiply
-from omsfast.runtime.forks import held_across_forks
 from omsfast.runtime.jit import step
 from omsfast.runtime.lanes import load, store
 from omsfast.runtime.memory import Array, aligned
@@ -43,8 +40,6 @@ TRANSFORM = np.dtype(
     ]
 )
 Transform = Any  # a record of that type
-
-_planning = held_across_forks(threading.Lock())
 
 
 @dataclass(frozen=True)
@@ -77,9 +72,7 @@ def plan_for(length: int) -> Plan:
     pitch = ((length + 3 * WIDTH - 1) // WIDTH | 1) * WIDTH
     if relative_cost(length) <= 2:
         source, target = (aligned((STRIP, pitch), np.complex64)[:, :length] for _ in range(2))
-        with _planning:
-            fftw = pyfftw.FFTW(source, target, flags=["FFTW_ESTIMATE"])
-        entry = _entry_point(fftw)
+        entry, fftw = estimated_plan(source, target)
         return _plan((length, pitch, entry.execute, entry.plan, 0, 0, 0, 0), fftw)
     padded = int(FAST_LENGTHS[np.searchsorted(FAST_LENGTHS, 2 * length - 1)])
     inner, steps = plan_for(padded), np.arange(length)
@@ -93,19 +86,6 @@ def plan_for(length: int) -> Plan:
 
 def _plan(fields: tuple[int, ...], *owned: object) -> Plan:
     return Plan(np.array([fields], TRANSFORM)[0], owned)
-
-
-class _EntryPoint(ctypes.Structure):
-    """pyFFTW's `fftw_exe`."""
-
-    _fields_ = tuple((name, ctypes.c_void_p) for name in ("execute", "plan", "source", "target"))
-
-
-def _entry_point(fftw: Any) -> _EntryPoint:
-    """Call `FFTW.get_fftw_exe`, the fourth method that pyFFTW's header declares for C callers."""
-    unwrap = ctypes.PYFUNCTYPE(ctypes.POINTER(ctypes.c_void_p), ctypes.py_object, ctypes.c_char_p)
-    methods = unwrap(("PyCapsule_GetPointer", ctypes.pythonapi))(fftw.__pyx_vtable__, None)
-    return ctypes.PYFUNCTYPE(_EntryPoint, ctypes.py_object)(methods[3])(fftw)
 
 
 @step

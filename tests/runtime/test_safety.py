@@ -76,13 +76,26 @@ except KeyboardInterrupt:
 def test_imports_are_lazy():
     code = """
         import sys, omsfast, omsfast.cli
-        heavy = {"numpy", "numba", "pyfftw", "h5py", "PIL", "matplotlib"}
+        heavy = {"numpy", "numba", "omsfast.features.fftw", "h5py", "PIL", "matplotlib"}
         print(*sorted(heavy & sys.modules.keys()), end="|")
         X = [[[1.0, 2.0]]] * 2
         omsfast.cdist(X, X), omsfast.pdist(X), omsfast.match(X, X), omsfast.knn(X, X, 1)
         print(*sorted(heavy & sys.modules.keys()))
     """
     assert python(code) == "|numba numpy\n"
+
+
+@pytest.mark.parametrize("before", ["", "import pyfftw"])
+def test_extraction_skips_pyfftws_wrappers_and_leaves_them_working(before):
+    code = f"""
+        import sys, numpy as np, omsfast
+        {before}
+        omsfast.extract(np.eye(64))
+        print("scipy.fft" in sys.modules)
+        import pyfftw
+        print(pyfftw.pyfftw.FFTW is pyfftw.FFTW, pyfftw.interfaces.numpy_fft.fft([1, 1]).real)
+    """
+    assert python(code) == f"{bool(before)}\nTrue [2. 0.]\n"
 
 
 @pytest.fixture
