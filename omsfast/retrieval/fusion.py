@@ -8,6 +8,7 @@ import numpy as np
 from omsfast.matching.divergence import span_distances
 from omsfast.matching.turns import Turns
 from omsfast.retrieval.scaling import KERNELS, Scaling
+from omsfast.runtime.jit import kernel
 from omsfast.runtime.memory import Array, aligned, require_memory
 from omsfast.runtime.vector import LANES
 
@@ -48,6 +49,8 @@ class Fusion:
             self.columns[name] = slice(self.width, self.width + size)
             self.width += -(-size // LANES) * LANES
         self._spans = np.array(spans, np.intp).reshape(-1, 3)
+        lines = [(self.weights[name], s.slope, s.floor) for name, s in self.scalings.items()]
+        self._lines = np.array(lines, np.float32).reshape(-1, 3)
 
     def place(self, records: Array) -> Array:
         rows = aligned((len(records), self.width), np.float32)
@@ -72,21 +75,11 @@ class Fusion:
     def parts(self, first: Array, second: Array) -> dict[str, Array]:
         """Each descriptor's term in `matrix`; 0 where either row lacks it."""
         distances = span_distances(first, second, self._spans, self.turns, self.threads)
-        parts, weight = {}, np.zeros((1, 1), np.float32)
-        for (name, scaling), own in zip(self.scalings.items(), distances, strict=True):
-            parts[name] = part = scaling.external(own)
-            part *= self.weights[name]
-            if math.isnan(first[:, self.columns[name].start].sum() + own[:1].sum()):
-                missing = np.isnan(own)
-                part[missing] = 0
-                weight = weight + np.float32(self.weights[name]) * ~missing
-            else:
-                weight = weight + np.float32(self.weights[name])
-        for part in parts.values():
-            part /= np.maximum(weight, np.float32(1e-30))
-        if not weight.all():
-            unknown = np.broadcast_to(weight == 0, (len(first), len(second)))
-            parts["unknown"] = np.float32(MEAN_DISTANCE) * unknown
+        shared = np.zeros((len(first), len(second)), np.float32)
+        _weigh(distances.reshape(len(distances), shared.size), self._lines, shared.ravel())
+        parts = dict(zip(self.scalings, distances, strict=True))
+        if not shared.all():
+            parts["unknown"] = np.float32(MEAN_DISTANCE) * (shared == 0)
         return parts
 
     def coverage(self, first: Array, second: Array) -> Array:
@@ -116,3 +109,18 @@ class Fusion:
                 gain = math.sqrt(self.weights[name] * slope / scaling.deviation)
                 points[present, span] = (values[present] - values[present].mean(0)) * gain
         return points
+
+
+@kernel
+def _weigh(distances: Array, lines: Array, shared: Array) -> None:
+    """Turn each descriptor's distances into its terms, and add up the weight that pairs share."""
+    zero = np.float32(0)
+    for descriptor in range(len(lines)):
+        own, weight = distances[descriptor], lines[descriptor, 0]
+        for at in range(len(own)):
+            shared[at] += zero if math.isnan(own[at]) else weight
+    for descriptor in range(len(lines)):
+        own, (weight, slope, floor) = distances[descriptor], lines[descriptor]
+        for at in range(len(own)):
+            term = (own[at] * slope + floor) * weight / shared[at]
+            own[at] = zero if math.isnan(own[at]) else term

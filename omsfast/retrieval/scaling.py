@@ -93,9 +93,10 @@ class Scaling:
         scaled = (attributes - self.centre[kept, None]) * gain[kept, None]
         return scaled.reshape(len(values), scaled.shape[1] * scaled.shape[2])
 
-    def external(self, distances: Array) -> Array:
-        """Equation 10, unclipped: the mean distance becomes 0.5, and 3 deviations add 0.5."""
-        return distances * np.float32(1 / (6 * self.deviation)) + np.float32(self.floor)
+    @property
+    def slope(self) -> float:
+        """Of equation 10, unclipped: the mean distance becomes 0.5, and 3 deviations add 0.5."""
+        return 1 / (6 * self.deviation)
 
     @property
     def floor(self) -> float:
