@@ -1,5 +1,6 @@
 """A table of file names and labels."""
 
+import unicodedata
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -17,7 +18,7 @@ def read_labels(path: Path, names: Sequence[str], complete: bool = True) -> dict
     label_column = _label_column(lines[:start], lines[start:], name_column, path)
     labels: dict[str, str] = {}
     for number, cells in lines[start:]:
-        name, label = cells[name_column], cells[label_column]
+        name, label = cells[name_column], _as_it_looks(cells[label_column])
         position = directory.find(name) if name else None
         if (
             position is None
@@ -39,6 +40,11 @@ def read_labels(path: Path, names: Sequence[str], complete: bool = True) -> dict
         others = f" or {len(missing) - 1:,} more" if len(missing) > 1 else ""
         raise InputError(f"{path} has no label for {missing[0]}{others}")
     return labels
+
+
+def _as_it_looks(label: str) -> str:
+    """So that a no-break space, or an accent stored apart, does not make a class of its own."""
+    return " ".join(unicodedata.normalize("NFC", label).split())
 
 
 def _first_name(lines: list[Line], directory: Directory, path: Path) -> tuple[int, int]:

@@ -47,7 +47,7 @@ class Named(NamedTuple):
 
 
 def read_named(path: Path, matrix: bool) -> Named:
-    """From .npz, from .npy and its list of names, or from a table whose rows start with a name."""
+    """From .npz, from .npy and its list of names, or from a table with a name in each row."""
     suffix = path.suffix.lower()
     named = (
         _arrays(path, "matrix" if matrix else "features")
@@ -100,7 +100,7 @@ def _names(path: Path) -> list[str]:
 
 
 def _table(path: Path, matrix: bool) -> Named:
-    lines = read_csv(path)
+    lines = read_csv(path) if matrix else _names_first(read_csv(path))
     is_data = [bool(cells[0]) and any(map(_NUMBER.fullmatch, cells[1:])) for _, cells in lines]
     if not any(is_data):
         raise InputError(f"no row of {path} is a name followed by numbers")
@@ -112,6 +112,15 @@ def _table(path: Path, matrix: bool) -> Named:
         lines[start - 1].cells[1:] if matrix and start and all(lines[start - 1].cells[1:]) else None
     )
     return Named(path, _numbers(rows, path), [cells[0] for _, cells in rows], columns)
+
+
+def _names_first(lines: list[Line]) -> list[Line]:
+    """They may come last. A first column without a heading is then pandas' row numbers."""
+    *values, last = lines[-1].cells
+    if not (values and last and all(map(_NUMBER.fullmatch, values))) or _NUMBER.fullmatch(last):
+        return lines
+    start = 1 if lines[0].cells[-1] and not lines[0].cells[0] else 0
+    return [Line(number, [cells[-1], *cells[start:-1]]) for number, cells in lines]
 
 
 def _numbers(rows: list[Line], path: Path) -> Array:

@@ -14,6 +14,7 @@ from omsfast.evaluation.rotated import random_crops
 from omsfast.evaluation.scores import clustering_accuracy
 from omsfast.features.catalogue import PHOTO_DESCRIPTORS, PHOTO_WEIGHTS
 from omsfast.index import writer
+from omsfast.retrieval.ranking import neighbour_bonus
 from tests import reference
 
 TINTS = {"red": (1, 0.5, 0.4), "green": (0.4, 1, 0.5)}
@@ -119,6 +120,18 @@ def test_a_grey_scan_finds_its_texture_in_either_tint(index, paths):
     no_gabor = dict.fromkeys(("gabor", "lbp"), 0)
     unknown = index.search(Image.open(paths[0]).convert("L"), 3, weights=no_gabor, rerank=False)[0]
     assert [(hit.id, hit.distance) for hit in unknown] == [(0, 0.5), (1, 0.5), (2, 0.5)]
+
+
+def test_reranking_does_not_favour_rows_whose_copies_are_farther_apart(rng):
+    """A row that lacks a descriptor is at another distance from itself than a complete one."""
+    complete = distance.squareform(distance.pdist(rng.random((60, 4))))
+    mixed, rows = complete + np.diag(0.3 * (np.arange(60) % 2)), np.arange(60)
+    expected, found = (
+        neighbour_bonus(lambda a, b, d=d: d[a][:, b], rows[:1], rows[1:], d[0, 1:])
+        for d in (complete, mixed)
+    )
+    assert expected.min() < 0
+    assert_allclose(found, expected, rtol=0.02)
 
 
 def test_empty_and_tiny_indexes(tmp_path, paths):

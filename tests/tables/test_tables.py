@@ -34,6 +34,12 @@ def test_labels_read_the_same_however_they_are_saved(tmp_path, form):
     )
 
 
+def test_labels_that_look_alike_are_one_class(tmp_path):
+    labels = "grès fin", "grès\N{NO-BREAK SPACE}fin", "gre\N{COMBINING GRAVE ACCENT}s  fin"
+    write_csv(tmp_path / "t.csv", zip(NAMES, labels, strict=True))
+    assert set(read_labels(tmp_path / "t.csv", NAMES).values()) == {"grès fin"}
+
+
 @pytest.mark.parametrize(
     ("text", "names", "message"),
     [
@@ -59,6 +65,8 @@ def test_mismatched_labels_are_errors(tmp_path, text, names, message):
         "a;1,5;\N{MINUS SIGN}2\nb;0;1E+03",
         ",0,1\na,1.5,-2\nb,0,1000",
         "name,0,1\na,1.5,-2\nb,0,1000",
+        "f,g,name\n1.5,-2,a\n0,1000,b",
+        ",0,1,name\n0,1.5,-2,a\n1,0,1000,b",
     ],
 )
 def test_numbers_read_the_same_however_they_are_saved(tmp_path, text):
