@@ -52,7 +52,7 @@ def against_extract(work, folder, target):
             command("index", folder / "images", "-o", folder / f"index{n}")[0],
             run("-c", DECODE_AND_EXTRACT, folder / "images")[0],
         )
-        for n in range(2)
+        for n in range(4)
     ]
     own, bare = np.min(pairs, 0)
     report(
@@ -206,7 +206,7 @@ def dask(_):
         def add(**how):
             omsfast.Index.create(tempfile.mkdtemp(dir=name)).add(Path(name) / "images", **how)
 
-        local, far = best_times(lambda: add(n_jobs=2), lambda: add(client=client), repeats=2)
+        local, far = best_times(lambda: add(n_jobs=2), lambda: add(client=client), repeats=4)
     report(
         "indexing on 2 one-thread Dask workers, against 2 threads",
         f"{local / far:.0%} of the speed",

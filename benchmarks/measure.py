@@ -45,7 +45,7 @@ def command(*arguments, **options):
 
 
 def report(work, result, target=""):
-    print(f"{work:<62}{result:<34}{target and 'target ' + target}", flush=True)
+    print(f"{work:<61} {result:<33} {target and 'target ' + target}", flush=True)
 
 
 def ratio(work, peer_time, own_time, target=""):

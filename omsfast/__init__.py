@@ -53,8 +53,8 @@ _HOMES = {
     "knn": "matching.neighbours",
     "match": "matching.pairs",
     "pair_distance": "matching.pair_distance",
-    "segment": "segmentation.methods",
     "pdist": "matching.matrix",
+    "segment": "segmentation.methods",
 }
 __all__ = list(_HOMES)
 _MODULES = "plots", "roughset"

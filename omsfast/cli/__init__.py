@@ -3,6 +3,7 @@
 Commands import the library when they run, so that `--help` does not wait for it.
 """
 
+import gc
 import io
 import logging
 import os
@@ -30,6 +31,7 @@ from omsfast.cli.terminal import say
 from omsfast.errors import OmsfastError
 
 _INTERRUPTED = 130
+_YOUNG_COLLECTIONS = 500  # between two full ones, each of which walks the whole list of files
 
 
 class _Commands(click.Group):
@@ -63,6 +65,7 @@ def main() -> None:
 
     Exit status: 0 on success, 1 on failure, 2 on wrong usage, 3 if named files were skipped.
     """
+    gc.set_threshold(*gc.get_threshold()[:2], _YOUNG_COLLECTIONS)
     compiler = logging.getLogger("omsfast.runtime.jit")
     compiler.setLevel(logging.INFO)
     compiler.handlers = [_CompileNotice()]
@@ -89,8 +92,8 @@ for _command in (
     reproducing.reproduce,
     searching.search,
     segmenting.segment,
+    serving.serve,
     training.attach,
     training.train,
-    serving.serve,
 ):
     main.add_command(_command)
