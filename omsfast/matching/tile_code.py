@@ -67,12 +67,11 @@ class TileCode:
         self.pairs = list(itertools.product(range(self.rows), range(self.panels)))
         self.query_stride = channels * self.query_values + 2
         self.panel_stride = (channels * size + 2) * LANES
-        # A leaf in 8 rows, which take about as long as memory does.
-        self.lines_at_once = -(-len(self.pairs) * self.panel_stride // (8 * LANES))
 
     def emit(self) -> None:
         builder = self.builder
         align_stack(builder)
+        self.lines_at_once = self._pace()
         self.fetched = cgutils.alloca_once_value(builder, _index(0))
         with self._loop("rows", self.rows) as row, self._loop("panels", self.panels) as panel:
             self._read_ahead()
@@ -150,11 +149,18 @@ class TileCode:
                 add(loop.index)
         return [[Vector(builder, builder.load(cell)) for cell in cells] for cells in totals]
 
+    def _pace(self) -> Any:
+        """The cache lines to fetch in each turn of the loop, so that they last through all rows."""
+        builder, rows = self.builder, self.arguments["rows"]
+        lines = builder.mul(self.arguments["ahead_lines"], _index(len(self.pairs)))
+        vectors = builder.add(builder.mul(rows, _index(PANELS_PER_LEAF)), _index(1))  # never 0
+        return builder.add(builder.udiv(lines, vectors), _index(1))
+
     def _read_ahead(self) -> None:
         """Fetch a little more of the next leaf. All at once, it would stall the processor."""
         builder = self.builder
         first = builder.load(self.fetched)
-        stop = builder.add(first, _index(self.lines_at_once))
+        stop = builder.add(first, self.lines_at_once)
         left = builder.icmp_signed("<", stop, self.arguments["ahead_lines"])
         stop = builder.select(left, stop, self.arguments["ahead_lines"])
         with cgutils.for_range_slice(builder, first, stop, _index(1)) as (line, _):
