@@ -1,7 +1,8 @@
 """The photo preset's speed. `omsfast reproduce fusion` measures its accuracy."""
 
 import tempfile
-import time
+import timeit
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -55,14 +56,15 @@ def query(data):
             copies = values.repeat(25, 0)
             features[descriptor] = copies * (0.9 + 0.2 * rng.random(copies.shape, np.float32))
         index.add_features(features, list(map(str, range(100_000))))
-        paths, times = sorted((data / "corel1k").glob("*/*"))[::5], []
-        for path in paths:
-            start = time.perf_counter()
-            index.search(path)
-            times.append(time.perf_counter() - start)
-        median, slow = 1e3 * np.quantile(times, [0.5, 0.95])
-        work = f"One query from its file, 100,000 photos, {THREADS} threads"
-        report(work, f"{median:.1f} ms; 95% within {slow:.1f}", "20 ms")
+        paths = sorted((data / "corel1k").glob("*/*"))[::5]
+        for source, search, queries in (
+            ("file", index.search, paths),
+            ("features", index.search_features, [index.extract(path) for path in paths]),
+        ):
+            times = [timeit.timeit(partial(search, each), number=1) for each in queries]
+            median, slow = 1e3 * np.quantile(times, [0.5, 0.95])
+            work = f"One query from its {source}, 100,000 photos, {THREADS} threads"
+            report(work, f"{median:.1f} ms; 95% within {slow:.1f}", "20 ms")
         seconds, megabytes, _ = command("search", name, paths[0])
         report("The same as a command", f"{seconds:.1f} s, {megabytes:.0f} MB")
 
