@@ -62,7 +62,7 @@ class TileCode:
         products, inverse = 3 * channels * size, size * allowed.sum() // 4
         self.unrolled = 2 * products <= _CODE_BUDGET
         cost = inverse + (products if self.unrolled else 3 * size)
-        most = min(_CODE_BUDGET // cost, registers // 2)  # a pair has two sums in flight
+        most = min(_CODE_BUDGET // cost, registers // 2)  # the sums in flight, and their operands
         self.rows, self.panels = next((s for s in _SHAPES if math.prod(s) <= most), _SHAPES[-1])
         self.pairs = list(itertools.product(range(self.rows), range(self.panels)))
         self.query_stride = channels * self.query_values + 2
@@ -94,7 +94,7 @@ class TileCode:
         """|a|^2 + |b|^2 - 2 max(correlation). No turn changes bin 0, so it is simply subtracted."""
         spectra = [[Spectrum({}, {}) for _ in self.allowed] for _ in self.pairs]
         if self.size % 2 == 0:
-            for views, product in zip(spectra, self._sums(1, 1, [_times(0, 0)])[0], strict=True):
+            for views, product in zip(spectra, self._sums(1, 1, _times(0, 0)), strict=True):
                 for view in views:
                     view.cosines[self.size // 2] = product
         for frequency in sorted(range(1, (self.size + 1) // 2), key=lambda k: k % 2):
@@ -102,7 +102,7 @@ class TileCode:
                 for views, cosine, sine in zip(spectra, cosines, sines, strict=True):
                     views[n].cosines[frequency], views[n].sines[frequency] = cosine, sine
         bests = [best_correlation(views, self.allowed) for views in spectra]
-        (fixed,) = self._sums(0, 0, [_squared_gap], self._both(ENERGY))
+        fixed = self._sums(0, 0, _squared_gap, self._both(ENERGY))
         minus_two = Vector.constant(self.builder, -2)
         return [best.fma(minus_two, rest) for best, rest in zip(bests, fixed, strict=True)]
 
@@ -112,10 +112,11 @@ class TileCode:
         item_at = first + 2 * (frequency - 1)
         if not self.mirror:
             at = first + 3 * (frequency - 1), item_at
-            (shared,) = self._sums(*at, [lambda q, x, total: q(0).fma(x(0) + x(1), total)])
-            return [self._sums(*at, [_times(1, 1), _times(2, 0)], shared)]
-        ac, bd = self._sums(item_at, item_at, [_times(0, 0), _times(1, 1)])
-        ad, bc = self._sums(item_at, item_at, [_times(0, 1), _times(1, 0)])
+            shared = self._sums(*at, lambda q, x, total: q(0).fma(x(0) + x(1), total))
+            return [[self._sums(*at, step, shared) for step in (_times(1, 1), _times(2, 0))]]
+        ac, ad, bc, bd = (
+            self._sums(item_at, item_at, _times(q, x)) for q in (0, 1) for x in (0, 1)
+        )
         plus, minus = Vector.__add__, Vector.__sub__
         return [
             [list(map(plus, ac, bd)), list(map(minus, ad, bc))],
@@ -123,22 +124,21 @@ class TileCode:
         ]
 
     def _sums(
-        self, query_at: int, item_at: int, steps: list[Step], start: Vectors | None = None
-    ) -> list[Vectors]:
-        """Run each step over the channels, on the values from these places in each ring."""
+        self, query_at: int, item_at: int, step: Step, start: Vectors | None = None
+    ) -> Vectors:
+        """Run a step over the channels, on the values from these places in each ring."""
         builder = self.builder
         start = start or [Vector.constant(builder, -0.0)] * len(self.pairs)
-        totals = [[cgutils.alloca_once_value(builder, v.value) for v in start] for _ in steps]
+        cells = [cgutils.alloca_once_value(builder, vector.value) for vector in start]
 
         def add(channel: Any) -> None:
             queries = [
                 _advance(builder, query, channel, self.query_values) for query in self.queries
             ]
             leaf = _advance(builder, self.leaf, channel, self.size * LANES)
-            for step, cells in zip(steps, totals, strict=True):
-                for pair, cell in zip(self.pairs, cells, strict=True):
-                    readers = self._readers(queries, query_at, leaf, item_at, *pair)
-                    builder.store(step(*readers, Vector(builder, builder.load(cell))).value, cell)
+            for pair, cell in zip(self.pairs, cells, strict=True):
+                readers = self._readers(queries, query_at, leaf, item_at, *pair)
+                builder.store(step(*readers, Vector(builder, builder.load(cell))).value, cell)
 
         if self.unrolled:
             fence(builder)  # loading a value again is cheaper than keeping it in a register
@@ -147,7 +147,7 @@ class TileCode:
         else:
             with cgutils.for_range(builder, _index(self.channels)) as loop:
                 add(loop.index)
-        return [[Vector(builder, builder.load(cell)) for cell in cells] for cells in totals]
+        return [Vector(builder, builder.load(cell)) for cell in cells]
 
     def _pace(self) -> Any:
         """The cache lines to fetch in each turn of the loop, so that they last through all rows."""
