@@ -82,19 +82,11 @@ def test_indexing_survives_a_killed_worker(client, folder, tmp_path):
     assert_allclose(far.table()[1], local.table()[1], atol=1e-4)
 
 
-def test_commands_take_a_scheduler(client, run, folder, monkeypatch):
+@pytest.mark.parametrize("preset", ["paper", "photo"])
+def test_commands_take_a_scheduler(client, run, folder, monkeypatch, preset):
     monkeypatch.setattr(writer, "LAYOUT_ROWS", (10, 20))
     there = "--scheduler", client.scheduler.address
-    run(
-        "index",
-        folder / "texture00",
-        folder / "texture01",
-        "-o",
-        "index",
-        "--preset",
-        "paper",
-        *there,
-    )
+    run("index", *folder.glob("texture0[01]"), "-o", "index", "--preset", preset, *there)
     run("index", folder / "texture02", "-o", "index", *there)
     for command in (
         ["search", "index", folder / "texture00/00.png", "--json"],
@@ -102,7 +94,9 @@ def test_commands_take_a_scheduler(client, run, folder, monkeypatch):
     ):
         assert run(*command, *there).stdout == run(*command).stdout
     run("distances", "index", "-o", "far.npy", *there)
+    run("distances", "index", "-o", "near.npy")
     assert np.load("far.npy").shape == (18, 18)
+    assert_allclose(np.load("far.npy"), np.load("near.npy"), rtol=2e-4)
 
 
 def test_a_path_that_workers_cannot_see(client, folder, tmp_path):
