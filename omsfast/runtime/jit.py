@@ -65,8 +65,9 @@ class _Cache(caching.FunctionCache):
 
     def __init__(self, function: Callable[..., Any]) -> None:
         super().__init__(function)
-        stamp = _source_digest(function.__module__)
-        self._cache_file = _Entries(self._cache_path, self._impl.filename_base, stamp)
+        # Numba's own name goes by the source file, which all block kernels share.
+        name = f"{function.__module__}.{self._impl.filename_base}"
+        self._cache_file = _Entries(self._cache_path, name, _source_digest(function.__module__))
 
     def _index_key(self, signature: Any, codegen: Any) -> Any:
         # Numba would add the closure's pickle, which differs in every process, and would pickle

@@ -133,6 +133,21 @@ def test_a_disk_that_fills_while_caching_leaves_no_stale_kernel(copy):
     assert python(CALL, **place) == "2 0\n"
 
 
+def test_block_kernels_of_one_name_are_cached_apart(copy):
+    source = "from omsfast.runtime.parallel import BlockKernel\n@BlockKernel\ndef fill(job, block):"
+    for number in 1, 2:
+        (copy / f"twin{number}.py").write_text(f"{source} job[block] = {number}")
+    code = """
+        import numpy as np
+        from omsfast import twin1, twin2
+        for fill in twin1.fill, twin2.fill:
+            fill(out := np.zeros(1, int), 1, 1, 1)
+            print(*out, sum(fill._run.stats.cache_hits.values()), end=" ")
+    """
+    runs = [python(code, PYTHONPATH=str(copy.parent)) for _ in range(2)]
+    assert runs == ["1 0 2 0 ", "1 1 2 1 "]
+
+
 def test_it_works_where_no_cache_can_be_written(copy):
     (copy / "__pycache__").touch()  # a file in the way binds root too
     nowhere = str(copy / "callee.py" / "cache")

@@ -23,6 +23,9 @@ DROP = """data => {
 }"""
 
 
+expect.set_options(timeout=120_000)  # with an empty cache, an answer waits for its kernels
+
+
 @pytest.fixture(scope="module")
 def browser():
     executable = shutil.which("chromium")
