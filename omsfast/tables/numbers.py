@@ -115,11 +115,12 @@ def _table(path: Path, matrix: bool) -> Named:
 
 
 def _names_first(lines: list[Line]) -> list[Line]:
-    """They may come last. A first column without a heading is then pandas' row numbers."""
+    """They may come last. A first column of whole numbers without a heading is pandas' index."""
     *values, last = lines[-1].cells
     if not (values and last and all(map(_NUMBER.fullmatch, values))) or _NUMBER.fullmatch(last):
         return lines
-    start = 1 if lines[0].cells[-1] and not lines[0].cells[0] else 0
+    heading, *below = (cells[0] for _, cells in lines if cells[-1])  # a title ends sooner
+    start = 1 if not heading and all(map(str.isdecimal, below)) else 0
     return [Line(number, [cells[-1], *cells[start:-1]]) for number, cells in lines]
 
 

@@ -67,6 +67,7 @@ def test_mismatched_labels_are_errors(tmp_path, text, names, message):
         "name,0,1\na,1.5,-2\nb,0,1000",
         "f,g,name\n1.5,-2,a\n0,1000,b",
         ",0,1,name\n0,1.5,-2,a\n1,0,1000,b",
+        "My features\n,f,g,name\n0,1.5,-2,a\n1,0,1000,b",
     ],
 )
 def test_numbers_read_the_same_however_they_are_saved(tmp_path, text):
@@ -78,7 +79,12 @@ def test_numbers_read_the_same_however_they_are_saved(tmp_path, text):
 
 @pytest.mark.parametrize(
     ("text", "message"),
-    [("a;1,234;5", "ambiguous"), ("a,1,2\nb,,2", "line 2: '' is not"), ("a,1,nan", "NaN")],
+    [
+        ("a;1,234;5", "ambiguous"),
+        ("a,1,2\nb,,2", "line 2: '' is not"),
+        ("a,1,nan", "NaN"),
+        (",2,a\n0.5,3,b", "line 1: '' is not"),
+    ],
 )
 def test_doubtful_numbers_are_errors(tmp_path, text, message):
     (tmp_path / "t.csv").write_text(text)
