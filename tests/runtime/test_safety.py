@@ -76,7 +76,7 @@ except KeyboardInterrupt:
 def test_imports_are_lazy():
     code = """
         import sys, omsfast, omsfast.cli
-        heavy = {"numpy", "numba", "omsfast.features.fftw", "h5py", "PIL", "matplotlib"}
+        heavy = {"numpy", "numba", "pyfftw", "omsfast.features.fftw", "h5py", "PIL", "matplotlib"}
         print(*sorted(heavy & sys.modules.keys()), end="|")
         X = [[[1.0, 2.0]]] * 2
         omsfast.cdist(X, X), omsfast.pdist(X), omsfast.match(X, X), omsfast.knn(X, X, 1)
