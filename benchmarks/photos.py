@@ -1,5 +1,6 @@
 """The photo preset's speed. `omsfast reproduce fusion` measures its accuracy."""
 
+import gc
 import tempfile
 import timeit
 from functools import partial
@@ -61,7 +62,7 @@ def query(data):
             ("file", index.search, paths),
             ("features", index.search_features, [index.extract(path) for path in paths]),
         ):
-            times = [timeit.timeit(partial(search, each), number=1) for each in queries]
+            times = [timeit.timeit(partial(search, each), gc.enable, number=1) for each in queries]
             median, slow = 1e3 * np.quantile(times, [0.5, 0.95])
             work = f"One query from its {source}, 100,000 photos, {THREADS} threads"
             report(work, f"{median:.1f} ms; 95% within {slow:.1f}", "20 ms")
