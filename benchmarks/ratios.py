@@ -18,8 +18,8 @@ import omsfast
 from benchmarks import peers
 from benchmarks.measure import THREADS, best_times, command, main, ratio, real_tiles, report, run
 from benchmarks.suites.common import rings
-from omsfast.runtime.lanes import fma, load, total
-from omsfast.runtime.vector import LANES
+from omsfast.runtime.simd.lanes import fma, load, total
+from omsfast.runtime.simd.vector import LANES
 
 SAMPLES = Path(__file__).parents[1] / "data"
 

@@ -16,16 +16,16 @@ if TYPE_CHECKING:
     from omsfast.estimators.neighbors import KNeighborsTransformer as KNeighborsTransformer
     from omsfast.estimators.neighbors import NearestNeighbors as NearestNeighbors
     from omsfast.estimators.whitener import Whitener as Whitener
-    from omsfast.features.bank import GaborBank as GaborBank
     from omsfast.features.extract import extract as extract
+    from omsfast.features.gabor.bank import GaborBank as GaborBank
     from omsfast.index.index import Index as Index
-    from omsfast.matching.divergence import jeffrey as jeffrey
-    from omsfast.matching.matrix import cdist as cdist
-    from omsfast.matching.matrix import pdist as pdist
-    from omsfast.matching.neighbours import knn as knn
+    from omsfast.matching.distances import cdist as cdist
+    from omsfast.matching.distances import pdist as pdist
+    from omsfast.matching.kernels.divergence import jeffrey as jeffrey
     from omsfast.matching.pair_distance import pair_distance as pair_distance
     from omsfast.matching.pairs import Match as Match
     from omsfast.matching.pairs import match as match
+    from omsfast.search.full_scan import knn as knn
     from omsfast.segmentation.methods import segment as segment
 
 __version__ = "0.1.0"
@@ -33,7 +33,7 @@ __version__ = "0.1.0"
 # Each name is imported on first use, so that nobody waits for a library they do not need.
 _HOMES = {
     "ClusterError": "errors",
-    "GaborBank": "features.bank",
+    "GaborBank": "features.gabor.bank",
     "GaborFeatures": "estimators.gabor",
     "ImageError": "errors",
     "Index": "index.index",
@@ -47,13 +47,13 @@ _HOMES = {
     "StorageError": "errors",
     "TooLargeError": "errors",
     "Whitener": "estimators.whitener",
-    "cdist": "matching.matrix",
+    "cdist": "matching.distances",
     "extract": "features.extract",
-    "jeffrey": "matching.divergence",
-    "knn": "matching.neighbours",
+    "jeffrey": "matching.kernels.divergence",
+    "knn": "search.full_scan",
     "match": "matching.pairs",
     "pair_distance": "matching.pair_distance",
-    "pdist": "matching.matrix",
+    "pdist": "matching.distances",
     "segment": "segmentation.methods",
 }
 __all__ = list(_HOMES)

@@ -12,13 +12,13 @@ from matplotlib.lines import Line2D
 from numpy.typing import ArrayLike
 
 from omsfast.errors import ImageError, InputError
-from omsfast.features.bank import GaborBank
+from omsfast.features.gabor.bank import GaborBank
+from omsfast.features.gabor.unfolded import frequency_response, magnitudes
 from omsfast.features.pieces import Piece, Request, pieces_of
 from omsfast.features.recipe import MAX_PIXELS, Recipe
-from omsfast.features.unfolded import frequency_response, magnitudes
 from omsfast.images.picture import size_limit
 from omsfast.images.sources import Source, name_of
-from omsfast.matching.pair_code import blends, whole_steps
+from omsfast.matching.kernels.pair_code import blends, whole_steps
 from omsfast.matching.pairs import match
 from omsfast.matching.rings import as_ring_pair
 from omsfast.matching.turns import MOST_SUBSTEPS, Turns

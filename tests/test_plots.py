@@ -4,7 +4,7 @@ from numpy.testing import assert_allclose
 
 import omsfast
 from omsfast import plots
-from omsfast.features.unfolded import frequency_response
+from omsfast.features.gabor.unfolded import frequency_response
 from tests import reference
 
 

@@ -14,7 +14,7 @@ from omsfast.cli.terminal import counted, say
 from omsfast.runtime.files import MARK, write_whole
 
 if TYPE_CHECKING:
-    from omsfast.index.grouping import Grouping
+    from omsfast.index.tasks.cluster import Grouping
 
 _SHOWN = 12
 
@@ -65,7 +65,7 @@ def cluster(
     """Group an index's rows by K-means, however they are turned."""
     options.check_output(output, overwrite, ".csv", ".json")
     options.check_output(html, overwrite)
-    from omsfast.index.grouping import group
+    from omsfast.index.tasks.cluster import group
     from omsfast.tables.cells import write_csv, write_rows
 
     index = omsfast.Index.open(index_path)
@@ -90,7 +90,7 @@ def cluster(
 
 
 def _write_sheet(path: Path, grouping: "Grouping", index: "omsfast.Index") -> None:
-    from omsfast.web.gallery import Card, write_gallery
+    from omsfast.report.gallery import Card, write_gallery
 
     sections = [
         (

@@ -44,7 +44,7 @@ def distances(
     **how: Any,
 ) -> None:
     """Write the distances among an index's rows, or from them to OTHER's, with their names."""
-    from omsfast.index.distances import write_distances
+    from omsfast.index.tasks.distances import write_distances
     from omsfast.tables.names import sidecar
 
     if condensed and other:
@@ -99,7 +99,7 @@ def duplicates(
 ) -> None:
     """Group the images that are turned, mirrored or recompressed copies of each other."""
     options.check_output(html, overwrite)
-    from omsfast.index.duplicates import find_duplicates
+    from omsfast.index.tasks.duplicates import find_duplicates
     from omsfast.tables.names import row_name
 
     index = omsfast.Index.open(index_path)
@@ -114,7 +114,7 @@ def duplicates(
             )
             click.echo("\n".join(map(printable, names)) + "\n")
     if html:
-        from omsfast.web.gallery import Card, write_gallery
+        from omsfast.report.gallery import Card, write_gallery
 
         sections = [
             (f"Group {n}", [Card(i.path, i.page, i.box, f"id {i.id}") for i in group])

@@ -10,7 +10,7 @@ from omsfast.cli import options
 from omsfast.cli.terminal import print_table, printable, say
 
 if TYPE_CHECKING:
-    from omsfast.index.searching import Hit
+    from omsfast.index.searcher import Hit
 
 _TEXTURES, _CROPS, _SIDE = 12, 16, 128
 _SHOWN_QUERIES, _SHOWN_HITS = 5, 7
@@ -36,7 +36,7 @@ def demo(output: Path, overwrite: bool, n_jobs: int | None) -> None:
     from omsfast.evaluation.rotated import random_crops
     from omsfast.evaluation.textures import draw_textures
     from omsfast.index.index import Index
-    from omsfast.web.sheet import write_sheet
+    from omsfast.report.sheet import write_sheet
 
     say(f"Drawing {_TEXTURES} textures, and indexing {_CROPS} rotated crops of each.")
     textures = draw_textures(_TEXTURES, side=320)

@@ -135,7 +135,7 @@ def evaluate(
         )
         _print(results)
     if plot:
-        from omsfast.evaluation.plots import plot_scores
+        from omsfast.report.score_plots import plot_scores
 
         plot_scores(plot, results)
     finish(trial.skipped, True)

@@ -15,8 +15,8 @@ from omsfast.cli.terminal import counted, finish, progress_bar, say
 from omsfast.errors import InputError, StorageError
 
 if TYPE_CHECKING:
-    from omsfast.index.building import Report
     from omsfast.index.index import Index
+    from omsfast.index.ingest.sync import Report
 
 _settings = options.together(
     options.preset,
@@ -101,7 +101,7 @@ def index(
     Running it again reads only new and changed files, with the settings that the index has.
     """
     from omsfast.images.find import File, find_images
-    from omsfast.index.manifest import NAME
+    from omsfast.index.storage.manifest import NAME
 
     paths = list(_expanded(sources))
     is_new = not (index_path / NAME).exists()

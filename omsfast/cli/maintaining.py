@@ -15,7 +15,7 @@ from omsfast.cli.terminal import counted, printable
 @options.as_json
 def info(index_path: Path, as_json: bool) -> None:
     """Show an index's size, settings and normaliser."""
-    from omsfast.index.manifest import summary
+    from omsfast.index.storage.manifest import summary
 
     facts = summary(index_path.resolve())
     if as_json:
@@ -79,7 +79,7 @@ def refit(index_path: Path, use_labels: bool) -> None:
 @options.overwrite
 def export(index_path: Path, output: Path, normalised: bool, overwrite: bool) -> None:
     """Write every row to one plain file."""
-    from omsfast.index.export import WRITERS
+    from omsfast.index.tasks.export import WRITERS
     from omsfast.tables.names import sidecar
 
     options.check_output(output, overwrite, *WRITERS)

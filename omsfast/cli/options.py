@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 import click
 
 from omsfast.errors import InputError
-from omsfast.runtime.cluster import connect
+from omsfast.runtime.dask import connect
 from omsfast.runtime.files import MARK
 
 Function = TypeVar("Function", bound=Callable[..., Any])

@@ -13,7 +13,7 @@ from omsfast.cli.queries import describe_queries, query_options
 from omsfast.cli.terminal import finish, print_table, printable
 
 if TYPE_CHECKING:
-    from omsfast.index.searching import Hit
+    from omsfast.index.searcher import Hit
 
 
 def _feedback(name: str, verb: str) -> Any:
@@ -65,7 +65,7 @@ def search(
         else:
             _print_hits(query, hits, index.settings.recipe.tile is not None, how)
     if html and answers:
-        from omsfast.web.gallery import Card, hit_card, write_gallery
+        from omsfast.report.gallery import Card, hit_card, write_gallery
 
         sections = [
             (query, [Card(query, page, box, "query"), *map(hit_card, hits)])

@@ -65,11 +65,11 @@ def segment(
     options.check_output(output, overwrite, ".png")
     options.check_output(picture, overwrite, ".png")
     from omsfast.features.recipe import MAX_PIXELS
-    from omsfast.runtime.parallel import thread_count
+    from omsfast.report.sheet import write_sheet
+    from omsfast.runtime.blocks import thread_count
     from omsfast.segmentation.drawing import areas_of, panels_of, write_labels
     from omsfast.segmentation.methods import TRANSPARENT, Segmenter
     from omsfast.segmentation.reading import read_grey
-    from omsfast.web.sheet import write_sheet
 
     with options.as_usage():
         segmenter = Segmenter(threads=thread_count(n_jobs), **how)

@@ -35,7 +35,7 @@ def train(
         return
     label_of = None
     if labels:
-        from omsfast.index.rows import to_text
+        from omsfast.index.storage.rows import to_text
         from omsfast.tables.labels import read_labels
 
         paths = index.read(

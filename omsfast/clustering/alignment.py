@@ -9,15 +9,21 @@ from typing import NamedTuple
 import numpy as np
 
 from omsfast.clustering.centres import Centres
-from omsfast.matching.comparison import Measure
-from omsfast.matching.direct import DIRECT_COST, Direct, best_turn, direct_for
-from omsfast.matching.turning import Turning, likely_turn, new_buffer, sure_squared, turning_for
+from omsfast.matching.kernels.exact import DIRECT_COST, Direct, best_turn, direct_for
+from omsfast.matching.kernels.pair import (
+    Turning,
+    likely_turn,
+    new_buffer,
+    sure_squared,
+    turning_for,
+)
+from omsfast.matching.options import Measure
+from omsfast.runtime.blocks import BlockKernel
 from omsfast.runtime.jit import step
-from omsfast.runtime.lanes import fma, load, splat, store, widen
 from omsfast.runtime.memory import Array
 from omsfast.runtime.native import prefetch
-from omsfast.runtime.parallel import BlockKernel
-from omsfast.runtime.vector import LANES
+from omsfast.runtime.simd.lanes import fma, load, splat, store, widen
+from omsfast.runtime.simd.vector import LANES
 
 _BLOCK_ITEMS = 4096
 _AHEAD = 24  # items that are on their way from memory

@@ -11,10 +11,8 @@ from typing import NamedTuple
 import numpy as np
 
 from omsfast.clustering.centres import Centres
-from omsfast.matching.comparison import Measure
-from omsfast.matching.direct import Direct, best_turn
-from omsfast.matching.packing import LEAF, SCALE
-from omsfast.matching.tile import (
+from omsfast.matching.kernels.exact import Direct, best_turn
+from omsfast.matching.kernels.microkernel import (
     BAND,
     RELATIVE_ERROR,
     Band,
@@ -24,12 +22,24 @@ from omsfast.matching.tile import (
     new_band,
     read_ahead,
 )
+from omsfast.matching.kernels.packing import LEAF, SCALE
+from omsfast.matching.options import Measure
+from omsfast.runtime.blocks import BlockKernel
 from omsfast.runtime.jit import step
-from omsfast.runtime.lanes import Lanes, if_less, least, load, maximum, minimum, splat, sqrt, store
 from omsfast.runtime.memory import Array
 from omsfast.runtime.native import address, empty_aligned
-from omsfast.runtime.parallel import BlockKernel
-from omsfast.runtime.vector import LANES
+from omsfast.runtime.simd.lanes import (
+    Lanes,
+    if_less,
+    least,
+    load,
+    maximum,
+    minimum,
+    splat,
+    sqrt,
+    store,
+)
+from omsfast.runtime.simd.vector import LANES
 
 _BLOCK_LEAVES = 16
 _LOW, _RUNNER_UP, _NEAREST, _OWN, _ERROR = range(5)  # what is kept of each item of a leaf

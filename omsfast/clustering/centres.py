@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from omsfast.matching.comparison import Measure
-from omsfast.matching.direct import Direct, direct_for, unroll, unrolled_shape
-from omsfast.matching.packing import SCALE, basis, pack_queries
+from omsfast.matching.kernels.exact import Direct, direct_for, unroll, unrolled_shape
+from omsfast.matching.kernels.packing import SCALE, basis, pack_queries
+from omsfast.matching.options import Measure
 from omsfast.matching.turns import Turns
 from omsfast.runtime.jit import allocating_kernel
 from omsfast.runtime.memory import Array

@@ -9,15 +9,15 @@ from typing import Literal, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
+from omsfast.clustering.chunks import Members
 from omsfast.clustering.lloyd import iterate
-from omsfast.clustering.members import Members
 from omsfast.clustering.remote import RemoteMembers
 from omsfast.clustering.seeding import STARTS
 from omsfast.errors import InputError, whole_number
-from omsfast.matching.comparison import Measure, compare
 from omsfast.matching.model import MatchingModel
+from omsfast.matching.options import Measure, compare
 from omsfast.matching.rings import as_ring_pair
-from omsfast.runtime.cluster import Client
+from omsfast.runtime.dask import Client
 from omsfast.runtime.memory import Array, frozen, require_memory
 
 PUBLISHED = {"update": "paper", "substeps": 1, "init": "random", "n_init": 1}

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from omsfast.clustering.members import Members
+from omsfast.clustering.chunks import Members
 from omsfast.clustering.remote import RemoteMembers
 from omsfast.matching.turns import Turns
 from omsfast.runtime.memory import Array, frozen

@@ -4,9 +4,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from omsfast.clustering.members import Members
-from omsfast.matching.comparison import Measure
-from omsfast.runtime.cluster import TASK_VALUES, Client, spread
+from omsfast.clustering.chunks import Members
+from omsfast.matching.options import Measure
+from omsfast.runtime.dask import TASK_VALUES, Client, spread
 from omsfast.runtime.memory import Array, frozen
 
 

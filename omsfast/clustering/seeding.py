@@ -4,9 +4,9 @@ import math
 
 import numpy as np
 
-from omsfast.matching.comparison import Measure
-from omsfast.matching.filling import fill
-from omsfast.matching.packing import pack_collection
+from omsfast.matching.kernels.matrix import fill
+from omsfast.matching.kernels.packing import pack_collection
+from omsfast.matching.options import Measure
 from omsfast.runtime.memory import Array, frozen
 
 # k-means++ looks at a sample of this many items, or of this many for each cluster if that is more.

@@ -9,8 +9,8 @@ from sklearn.base import BaseEstimator
 
 from omsfast.errors import InputError
 from omsfast.estimators.base import Transformer
-from omsfast.features.bank import GaborBank
 from omsfast.features.extract import extract
+from omsfast.features.gabor.bank import GaborBank
 from omsfast.features.recipe import MAX_PIXELS
 from omsfast.images.sources import PATHS, Source
 from omsfast.runtime.memory import Array

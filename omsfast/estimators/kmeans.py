@@ -10,7 +10,7 @@ from sklearn.base import ClassNamePrefixFeaturesOutMixin, ClusterMixin
 
 from omsfast.clustering import kmeans
 from omsfast.estimators.base import Estimator, Transformer
-from omsfast.matching.matrix import cdist
+from omsfast.matching.distances import cdist
 from omsfast.matching.rings import as_rings
 from omsfast.runtime.memory import Array, require_memory
 

@@ -12,11 +12,11 @@ from sklearn.utils.validation import check_consistent_length, validate_data
 
 from omsfast.errors import InputError, whole_number
 from omsfast.estimators.base import Estimator, Transformer
-from omsfast.matching import nearest_neighbors
 from omsfast.runtime.memory import Array
+from omsfast.search import tree_search
 
 
-class NearestNeighbors(Estimator, nearest_neighbors.NearestNeighbors):
+class NearestNeighbors(Estimator, tree_search.NearestNeighbors):
     """Returns what `knn` does, ties included, after laying the collection out once.
 
     In every method, `queries=None` means the fitted items, each leaving itself out.

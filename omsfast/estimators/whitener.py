@@ -5,8 +5,8 @@ from typing import Any
 from numpy.typing import ArrayLike
 from sklearn.base import OneToOneFeatureMixin
 
+from omsfast.embedding import whitener
 from omsfast.estimators.base import Estimator, Transformer
-from omsfast.matching import whitener
 from omsfast.runtime.memory import Array
 
 

@@ -11,15 +11,15 @@ from typing import NamedTuple
 
 import numpy as np
 
+from omsfast.embedding.fusion import Fusion
+from omsfast.embedding.ridge import Ridge
+from omsfast.embedding.scaling import Scaling
+from omsfast.embedding.selection import emphasised
 from omsfast.errors import InputError
 from omsfast.index.normaliser import scalings_of, turns_of
 from omsfast.index.settings import Settings
-from omsfast.retrieval.fusion import Fusion
-from omsfast.retrieval.ranking import neighbour_bonus
-from omsfast.retrieval.ridge import Ridge
-from omsfast.retrieval.scaling import Scaling
-from omsfast.retrieval.selection import emphasised
 from omsfast.runtime.memory import Array
+from omsfast.search.reranking import neighbour_bonus
 
 TRAINING = 5, 15, 25, 35, 45, 55, 65, 75
 PUBLISHED = {

@@ -10,9 +10,9 @@ import numpy as np
 from omsfast.clustering.kmeans import PUBLISHED, KMeans
 from omsfast.errors import InputError
 from omsfast.index.spaces import Space
-from omsfast.matching.matrix import cdist
-from omsfast.retrieval.ranking import neighbour_bonus
+from omsfast.matching.distances import cdist
 from omsfast.runtime.memory import Array
+from omsfast.search.reranking import neighbour_bonus
 
 
 @dataclass(frozen=True)

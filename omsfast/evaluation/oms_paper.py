@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from omsfast.embedding.whitener import Whitener
 from omsfast.errors import ImageError, InputError
 from omsfast.evaluation.methods import Method, baselines, by_oms
 from omsfast.evaluation.rotated import Crops, cut_crops
@@ -18,7 +19,6 @@ from omsfast.images.find import File, find_images
 from omsfast.images.picture import size_limit
 from omsfast.images.sources import pages_of
 from omsfast.index.settings import DEFAULT
-from omsfast.matching.whitener import Whitener
 from omsfast.runtime.memory import Array
 
 TEXTURES = 1, 11, 20, 26, 49, 52, 56, 65, 76, 95

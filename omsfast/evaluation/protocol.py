@@ -11,17 +11,17 @@ from typing import Any
 from omsfast.errors import ImageError, InputError
 from omsfast.evaluation.methods import Method, baselines, by_features, by_matrix, by_space
 from omsfast.evaluation.scores import Items, Scores, clustering_accuracy, retrieval_scores
-from omsfast.features.catalogue import GABOR
+from omsfast.features.descriptors import GABOR
 from omsfast.features.records import by_name
 from omsfast.index.arguments import checked_records
-from omsfast.index.export import names_of
 from omsfast.index.index import Index
-from omsfast.index.manifest import NAME
 from omsfast.index.normaliser import State
-from omsfast.index.rows import to_text
-from omsfast.index.searching import Searcher
+from omsfast.index.searcher import Searcher
 from omsfast.index.settings import DEFAULT, Settings
 from omsfast.index.spaces import space_for
+from omsfast.index.storage.manifest import NAME
+from omsfast.index.storage.rows import to_text
+from omsfast.index.tasks.export import names_of
 from omsfast.runtime.memory import Array
 from omsfast.tables.labels import read_labels
 from omsfast.tables.names import image_of

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from omsfast.errors import InputError
-from omsfast.matching.heap import join_keys
-from omsfast.runtime.crew import Crew
+from omsfast.runtime.blocks import thread_count
 from omsfast.runtime.memory import Array
-from omsfast.runtime.parallel import thread_count
+from omsfast.runtime.thread_pool import ThreadPool
+from omsfast.search.heap import join_keys
 from omsfast.tables.names import image_of
 
 RECALL_LEVELS = np.linspace(0, 1, 21)
@@ -65,9 +65,9 @@ def retrieval_scores(
 
     results = np.full((count, 2 * len(depths) + 2 + len(RECALL_LEVELS)), np.nan)
     step = max(1, _BLOCK_DISTANCES // max(size, 1))
-    with Crew(thread_count(n_jobs)) as crew:
+    with ThreadPool(thread_count(n_jobs)) as pool:
         for start in range(0, count, step):
-            crew.share(score, enumerate(distances(slice(start, start + step)), start))
+            pool.share(score, enumerate(distances(slice(start, start + step)), start))
     results = results[~np.isnan(results[:, 0])]
     if len(results) == 0:
         raise InputError("no query has another image of its class to find")

@@ -10,19 +10,19 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from omsfast.errors import ImageError, InputError, TooLargeError, whole_number
-from omsfast.features.bank import GaborBank
-from omsfast.features.catalogue import GABOR
-from omsfast.features.gabor import gabor_features
+from omsfast.features.descriptors import GABOR
+from omsfast.features.gabor.bank import GaborBank
+from omsfast.features.gabor.spectrum import PART_PIXELS
+from omsfast.features.gabor.statistics import gabor_features
 from omsfast.features.pieces import Piece, Request, pieces_of
 from omsfast.features.recipe import MAX_PIXELS, Recipe
 from omsfast.features.records import record_type
-from omsfast.features.spectrum import PART_PIXELS
 from omsfast.images.picture import Box, size_limit
 from omsfast.images.sources import PATHS, Source, Sources, each_source, name_of
-from omsfast.runtime.cluster import Client, spread, unseen
-from omsfast.runtime.crew import Crew
+from omsfast.runtime.blocks import thread_count
+from omsfast.runtime.dask import Client, spread, unseen
 from omsfast.runtime.memory import Array, Budget
-from omsfast.runtime.parallel import thread_count
+from omsfast.runtime.thread_pool import ThreadPool
 
 _TASK_IMAGES = 256
 _BYTES_PER_PIXEL = 25  # at the peak of describing a large colour image
@@ -128,12 +128,12 @@ def describe(
         yield from _describe_on_cluster(requests, count, recipe, limits)
         return
     budget = Budget()
-    with Crew(limits.threads) as crew:
+    with ThreadPool(limits.threads) as pool:
 
         def work(batch: list[Request]) -> list[Described | ImageError]:
-            return _Batch(recipe, limits, crew, budget).describe(batch)
+            return _Batch(recipe, limits, pool, budget).describe(batch)
 
-        for results in crew.stream(work, requests, count):
+        for results in pool.stream(work, requests, count):
             yield from results
 
 
@@ -154,8 +154,8 @@ def _describe_on_worker(
     requests: list[Request], recipe: Recipe, limits: Limits
 ) -> tuple[list[Described | ImageError], list[str]]:
     """The outcomes, and the files behind failures that this worker cannot see."""
-    with Crew(1) as crew:
-        results = _Batch(recipe, limits, crew, Budget()).describe(requests)
+    with ThreadPool(1) as pool:
+        results = _Batch(recipe, limits, pool, Budget()).describe(requests)
     absent = [
         os.fsdecode(file)
         for request, result in zip(requests, results, strict=True)
@@ -169,8 +169,8 @@ def _describe_on_worker(
 class _Batch:
     """Gathers small pieces of one shape, so that each call of a kernel has enough to do."""
 
-    def __init__(self, recipe: Recipe, limits: Limits, crew: Crew, budget: Budget) -> None:
-        self.recipe, self.limits, self.crew, self.budget = recipe, limits, crew, budget
+    def __init__(self, recipe: Recipe, limits: Limits, pool: ThreadPool, budget: Budget) -> None:
+        self.recipe, self.limits, self.pool, self.budget = recipe, limits, pool, budget
         self.check_size = size_limit(limits.max_pixels)
         self.record_type = record_type(recipe.shapes)
         self.stacks: list[list[tuple[Piece, Array]]] = []
@@ -220,11 +220,11 @@ class _Batch:
 
     def _flush(self) -> None:
         stacks, self.stacks = self.stacks, []
-        self.crew.share(self._describe_stack, stacks)
+        self.pool.share(self._describe_stack, stacks)
 
     def _describe_stack(self, stack: list[tuple[Piece, Array]]) -> None:
         pictures = [piece.picture for piece, _ in stack]
-        features = gabor_features(pictures, self.recipe.bank, self.recipe.exact, self.crew)
+        features = gabor_features(pictures, self.recipe.bank, self.recipe.exact, self.pool)
         if self.recipe.ignore_contrast:
             gains = 1 / np.maximum(features[:, :, :2].mean((1, 2, 3)), 1e-300)
         else:

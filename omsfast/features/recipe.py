@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 from numbers import Real
 
 from omsfast.errors import InputError, whole_number
-from omsfast.features.bank import GaborBank
-from omsfast.features.catalogue import GABOR, PHOTO_DESCRIPTORS
+from omsfast.features.descriptors import GABOR, PHOTO_DESCRIPTORS
+from omsfast.features.gabor.bank import GaborBank
 
 MAX_PIXELS = 250_000_000
 

@@ -7,9 +7,9 @@ from PIL import Image
 
 from omsfast.images.picture import Picture, packed
 from omsfast.runtime.jit import kernel
-from omsfast.runtime.lanes import load, splat, store
 from omsfast.runtime.memory import Array
-from omsfast.runtime.vector import LANES
+from omsfast.runtime.simd.lanes import load, splat, store
+from omsfast.runtime.simd.vector import LANES
 
 # Blocks are averaged down to this many times the final size.
 _REDUCING_GAP = 3

@@ -10,15 +10,15 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from omsfast.errors import InputError, whole_number
-from omsfast.features.catalogue import GABOR, Metric
+from omsfast.features.descriptors import GABOR, Metric
 from omsfast.features.extract import Limits, one_each, requests_for
 from omsfast.features.recipe import Recipe
 from omsfast.features.records import as_records, by_name, is_present
 from omsfast.images.picture import Box
 from omsfast.images.sources import Sources, each_source
-from omsfast.index.rows import NOT_A_FILE, Rows, to_bytes
 from omsfast.index.settings import Settings
-from omsfast.matching.divergence import as_histograms
+from omsfast.index.storage.rows import NOT_A_FILE, Rows, to_bytes
+from omsfast.matching.kernels.divergence import as_histograms
 from omsfast.matching.rings import as_numbers, as_rings
 from omsfast.runtime.memory import Array
 

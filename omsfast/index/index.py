@@ -11,9 +11,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from omsfast.errors import InputError
-from omsfast.features.bank import GaborBank
-from omsfast.features.catalogue import GABOR
+from omsfast.features.descriptors import GABOR
 from omsfast.features.extract import Limits
+from omsfast.features.gabor.bank import GaborBank
 from omsfast.features.recipe import MAX_PIXELS
 from omsfast.features.records import by_name
 from omsfast.images.find import absolute
@@ -26,22 +26,22 @@ from omsfast.index.arguments import (
     described,
     named_rows,
 )
-from omsfast.index.manifest import read_manifest, summary
 from omsfast.index.normaliser import fit_normaliser
-from omsfast.index.rows import Item, items_of
-from omsfast.index.searching import Hit, Searcher
+from omsfast.index.searcher import Hit, Searcher
 from omsfast.index.settings import DEFAULT, Settings
-from omsfast.index.snapshot import MissingFileError, Snapshot
 from omsfast.index.spaces import SearchOptions
-from omsfast.retrieval.ranking import Examples
-from omsfast.runtime.cluster import Client
+from omsfast.index.storage.manifest import read_manifest, summary
+from omsfast.index.storage.rows import Item, items_of
+from omsfast.index.storage.snapshot import MissingFileError, Snapshot
+from omsfast.runtime.dask import Client
 from omsfast.runtime.memory import Array
+from omsfast.search.reranking import Examples
 
 if TYPE_CHECKING:
-    from omsfast.index.building import Report
-    from omsfast.index.classifying import Verdict
-    from omsfast.index.training import Training
-    from omsfast.index.writer import Writer
+    from omsfast.index.ingest.sync import Report
+    from omsfast.index.storage.writer import Writer
+    from omsfast.index.tasks.classify import Verdict
+    from omsfast.index.tasks.train import Training
 
 Result = TypeVar("Result")
 Location = str | os.PathLike[str]
@@ -76,7 +76,7 @@ class Index:
                 `whiten`, `substeps`, or a single field of the bank. For photos also `descriptors`,
                 a list of those to take, and `weights` by descriptor.
         """
-        from omsfast.index.writer import create
+        from omsfast.index.storage.writer import create
 
         create(Path(path).resolve(), DEFAULT.changed(preset, bank, **settings))
         return cls(path)
@@ -121,7 +121,7 @@ class Index:
             client: A Dask client, whose workers read the files. This process commits.
             progress: Called with the report so far, after each file.
         """
-        from omsfast.index.building import Job, update
+        from omsfast.index.ingest.sync import Job, update
 
         given = list(each_source(sources))
         if not all(isinstance(source, str | bytes | os.PathLike) for source in given):
@@ -148,7 +148,7 @@ class Index:
 
         A name that is already there gets the new features, under a new id.
         """
-        from omsfast.index.known import ids_named
+        from omsfast.index.ingest.indexed_files import ids_named
 
         rows = named_rows(features, names, labels, self.settings)
         with self._writing() as writer:
@@ -174,7 +174,7 @@ class Index:
             metric: "cosine" by default. "euclidean" takes z-scores first.
             weight: By default that of all built-in descriptors together.
         """
-        from omsfast.index.attaching import attach
+        from omsfast.index.ingest.attach import attach
 
         with self._writing() as writer:
             attach(writer, name, vectors, rows, metric, weight)
@@ -193,7 +193,7 @@ class Index:
             keep: The share of attributes that rough sets keep. By default half, or all where a
                 class has fewer than 15 examples on average.
         """
-        from omsfast.index.training import train
+        from omsfast.index.tasks.train import train
 
         with self._writing(n_jobs) as writer:
             return train(writer, labels, keep)
@@ -211,7 +211,7 @@ class Index:
 
         If any target matches nothing, nothing is removed. Image files are never touched.
         """
-        from omsfast.index.known import ids_of
+        from omsfast.index.ingest.indexed_files import ids_of
 
         if isinstance(targets, str) or not isinstance(targets, Iterable):
             targets = [targets]
@@ -309,7 +309,7 @@ class Index:
         The label is None past the distance within which the share `coverage` of the labelled
         rows has another image of its class.
         """
-        from omsfast.index.classifying import classify
+        from omsfast.index.tasks.classify import classify
 
         queries = checked_records(features, self.settings)
         return self.read(lambda searcher: classify(searcher, queries, k, coverage, options))
@@ -350,7 +350,7 @@ class Index:
 
     def export(self, path: Location, *, normalised: bool = False, overwrite: bool = False) -> int:
         """Write every row to a .h5, .npz, .npy or .csv file. Returns how many."""
-        from omsfast.index.export import export
+        from omsfast.index.tasks.export import export
 
         return self.read(lambda searcher: export(searcher, Path(path), normalised, overwrite))
 
@@ -371,7 +371,7 @@ class Index:
                     raise
 
     def _writing(self, n_jobs: int | None = None) -> AbstractContextManager["Writer"]:
-        from omsfast.index.writer import writing
+        from omsfast.index.storage.writer import writing
 
         return writing(self.path, n_jobs)
 

@@ -8,13 +8,13 @@ from typing import Any
 
 import numpy as np
 
+from omsfast.embedding.scaling import PAIRED_ROWS, Scaling
+from omsfast.embedding.whitener import Whitener
 from omsfast.errors import InputError
-from omsfast.index.rows import Rows
 from omsfast.index.settings import Settings
-from omsfast.index.snapshot import Snapshot
+from omsfast.index.storage.rows import Rows
+from omsfast.index.storage.snapshot import Snapshot
 from omsfast.matching.turns import Turns
-from omsfast.matching.whitener import Whitener
-from omsfast.retrieval.scaling import PAIRED_ROWS, Scaling
 from omsfast.runtime.memory import Array
 
 State = dict[str, Any]

@@ -9,8 +9,8 @@ from typing import Any, Self
 import numpy as np
 
 from omsfast.errors import InputError
-from omsfast.features.bank import GaborBank
-from omsfast.features.catalogue import GABOR, PHOTO_DESCRIPTORS, PHOTO_WEIGHTS, Descriptor, Metric
+from omsfast.features.descriptors import GABOR, PHOTO_DESCRIPTORS, PHOTO_WEIGHTS, Descriptor, Metric
+from omsfast.features.gabor.bank import GaborBank
 from omsfast.features.recipe import Recipe
 from omsfast.features.records import record_type
 from omsfast.matching.turns import Turns

@@ -7,23 +7,23 @@ from typing import Any, TypedDict
 import numpy as np
 
 from omsfast.clustering.kmeans import PUBLISHED
+from omsfast.embedding.fusion import Fusion
 from omsfast.errors import InputError
-from omsfast.features.catalogue import GABOR
-from omsfast.index.layout import Layout
+from omsfast.features.descriptors import GABOR
 from omsfast.index.normaliser import State, scalings_of, whitened
 from omsfast.index.settings import Settings
-from omsfast.matching.comparison import compare
-from omsfast.matching.heap import EMPTY, best_keys, join_keys, least_keys
-from omsfast.matching.matrix import cdist
-from omsfast.matching.neighbours import knn
-from omsfast.matching.packing import Packed, pack_collection
+from omsfast.index.storage.tree_file import TreeFile
+from omsfast.matching.distances import cdist
+from omsfast.matching.kernels.packing import Packed, pack_collection
+from omsfast.matching.options import compare
 from omsfast.matching.pairs import Match, match
-from omsfast.matching.search import Search
 from omsfast.matching.turns import Turns
-from omsfast.retrieval.fusion import Fusion
-from omsfast.runtime.cluster import Client, spread
+from omsfast.runtime.blocks import thread_count
+from omsfast.runtime.dask import Client, spread
 from omsfast.runtime.memory import Array, frozen
-from omsfast.runtime.parallel import thread_count
+from omsfast.search.full_scan import knn
+from omsfast.search.heap import EMPTY, best_keys, join_keys, least_keys
+from omsfast.search.top_k import Search
 
 Batches = Iterable[tuple[Array, Any]]  # ids, and their points as `for_scans` gives them
 
@@ -90,7 +90,9 @@ class Space(abc.ABC):
         return cdist(first, second, out=out, client=client, bank=bank, **self.keywords)
 
     @abc.abstractmethod
-    def nearest(self, queries: Array, k: int, batches: Batches, layouts: Iterable[Layout]) -> Array:
+    def nearest(
+        self, queries: Array, k: int, batches: Batches, layouts: Iterable[TreeFile]
+    ) -> Array:
         """(queries, k) keys, as `Search.keys` gives them."""
 
     def explain(self, queries: Array, hits: Array, counts: Array) -> tuple[Match, dict[str, Array]]:
@@ -119,7 +121,9 @@ class TextureSpace(Space):
         rings = frozen(points).reshape(len(points), -1, points.shape[-1])
         return pack_collection(rings, thread_count(self.keywords.get("n_jobs")))
 
-    def nearest(self, queries: Array, k: int, batches: Batches, layouts: Iterable[Layout]) -> Array:
+    def nearest(
+        self, queries: Array, k: int, batches: Batches, layouts: Iterable[TreeFile]
+    ) -> Array:
         comparison = compare(queries, queries, ("features", "features"), **self.keywords)
         search = Search(comparison.first, k, comparison.measure)
         for ids, packed in batches:
@@ -138,7 +142,9 @@ class ZoomSpace(Space):
     def place(self, records: Array) -> Array:
         return frozen(records[GABOR])
 
-    def nearest(self, queries: Array, k: int, batches: Batches, layouts: Iterable[Layout]) -> Array:
+    def nearest(
+        self, queries: Array, k: int, batches: Batches, layouts: Iterable[TreeFile]
+    ) -> Array:
         keys, bank = np.full((len(queries), k), EMPTY), self.settings.recipe.bank
         for ids, points in batches:
             distances, rows = knn(queries, points, k, bank=bank, **self.keywords)
@@ -183,7 +189,9 @@ class PhotoSpace(Space):
             out[block] = values
         return out
 
-    def nearest(self, queries: Array, k: int, batches: Batches, layouts: Iterable[Layout]) -> Array:
+    def nearest(
+        self, queries: Array, k: int, batches: Batches, layouts: Iterable[TreeFile]
+    ) -> Array:
         keys = np.full((len(queries), k), EMPTY)
         for ids, points in batches:
             for top in range(0, len(queries), _BLOCK_QUERIES):

@@ -5,8 +5,8 @@ from typing import Any
 from numpy.typing import ArrayLike
 
 from omsfast.errors import whole_number
-from omsfast.matching.pair_call import DistanceType, call_from_python
-from omsfast.matching.pair_kernel import publish_pair
+from omsfast.matching.kernels.pair_call import DistanceType, call_from_python
+from omsfast.matching.kernels.pair_kernel import publish_pair
 from omsfast.matching.rings import MOST_ORIENTATIONS
 from omsfast.matching.turns import Turns
 

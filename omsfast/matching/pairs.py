@@ -7,8 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from omsfast.errors import InputError
-from omsfast.matching.comparison import Measure, Options, compare
-from omsfast.matching.direct import (
+from omsfast.matching.kernels.exact import (
     DIRECT_COST,
     Direct,
     best_turn,
@@ -17,8 +16,9 @@ from omsfast.matching.direct import (
     unroll,
     unrolled_shape,
 )
+from omsfast.matching.options import Measure, Options, compare
+from omsfast.runtime.blocks import BlockKernel
 from omsfast.runtime.memory import Array
-from omsfast.runtime.parallel import BlockKernel
 
 _BLOCK_ROWS = 256
 

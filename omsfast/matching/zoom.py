@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from omsfast.errors import InputError, whole_number
-from omsfast.features.bank import GaborBank
+from omsfast.features.gabor.bank import GaborBank
 from omsfast.runtime.memory import Array, frozen
 
 # Added before the log. The rounding of 8-bit pixels alone gives responses ten times this.

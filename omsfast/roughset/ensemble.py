@@ -10,9 +10,9 @@ from omsfast.errors import InputError, whole_number
 from omsfast.roughset.bits import NO_BITS, WORD, count_shared
 from omsfast.roughset.coding import Column, Table, code_decision, code_table
 from omsfast.roughset.pairs import separations
+from omsfast.runtime.blocks import BlockKernel, thread_count
 from omsfast.runtime.jit import step
 from omsfast.runtime.memory import Array, frozen
-from omsfast.runtime.parallel import BlockKernel, thread_count
 
 _ROUNDS_PER_SAMPLE = 128  # comparing rows costs far more than a round, so rounds share a sample
 _LEAST_SAMPLES = 32

@@ -6,9 +6,9 @@ import numpy as np
 
 from omsfast.roughset.bits import NO_BITS, WORD
 from omsfast.roughset.coding import MISSING
+from omsfast.runtime.blocks import BlockKernel
 from omsfast.runtime.jit import step
 from omsfast.runtime.memory import Array, frozen
-from omsfast.runtime.parallel import BlockKernel
 
 NO_RIVAL = -1
 

@@ -9,8 +9,8 @@ from omsfast.roughset.coding import MISSING, Attributes, Column, Table, code_dec
 from omsfast.roughset.equivalence import Equivalence
 from omsfast.roughset.pairs import NO_RIVAL
 from omsfast.roughset.tolerance import Tolerance
+from omsfast.runtime.blocks import thread_count
 from omsfast.runtime.memory import Array
-from omsfast.runtime.parallel import thread_count
 
 
 class Relation(Protocol):

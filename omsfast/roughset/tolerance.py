@@ -13,10 +13,10 @@ import numpy as np
 from omsfast.roughset.bits import ALL_BITS, NO_BITS, ONE_BIT, WORD, bit
 from omsfast.roughset.coding import MISSING
 from omsfast.roughset.pairs import NO_RIVAL, cells_differ
+from omsfast.runtime.blocks import BlockKernel
 from omsfast.runtime.jit import kernel, step
 from omsfast.runtime.memory import Array, frozen
 from omsfast.runtime.native import lowest_bit
-from omsfast.runtime.parallel import BlockKernel
 
 _TILE_WORDS = 128  # 8,192 rows: the sets in use stay in the cache while a block goes by
 _BLOCK_ROWS = 512

@@ -10,7 +10,7 @@ from numba.extending import intrinsic
 
 from omsfast.runtime.jit import allocating_step, step
 from omsfast.runtime.memory import CACHE_LINE, Array
-from omsfast.runtime.vector import emit_prefetch
+from omsfast.runtime.simd.vector import emit_prefetch
 
 
 def element_at(context: Any, builder: Any, kind: Any, array: Any, index: Any) -> Any:

@@ -12,12 +12,12 @@ from typing import NamedTuple
 import numpy as np
 import scipy.fft
 
-from omsfast.features.bank import GaborBank
-from omsfast.features.gains import bands_of, row_gains, support, window
-from omsfast.runtime.crew import Crew
+from omsfast.features.gabor.bank import GaborBank
+from omsfast.features.gabor.gains import bands_of, row_gains, support, window
 from omsfast.runtime.jit import kernel
 from omsfast.runtime.memory import Array, aligned, frozen, workspace
-from omsfast.runtime.vector import LANES
+from omsfast.runtime.simd.vector import LANES
+from omsfast.runtime.thread_pool import ThreadPool
 
 BANK = GaborBank(scales=4)  # an octave apart
 
@@ -43,7 +43,7 @@ def describe_cells(grey: Array, inside: Array | None, threads: int) -> Cells:
     filters = BANK.scales * BANK.orientations
     sums = np.empty((down, across, filters + _GREY_BINS), np.float32)
 
-    with Crew(threads) as crew:
+    with ThreadPool(threads) as pool:
         for rows, columns in itertools.product(_spans(down, side), _spans(across, side)):
             area = np.ix_(
                 _pixels_of(rows, side, grey.shape[0]), _pixels_of(columns, side, grey.shape[1])
@@ -52,7 +52,7 @@ def describe_cells(grey: Array, inside: Array | None, threads: int) -> Cells:
             counted = np.ones(pixels.shape, bool) if inside is None else inside[area]
             shape = rows.stop - rows.start, columns.stop - columns.start
             tile = _Tile(frozen(pixels), frozen(counted, bool), side)
-            sums[rows, columns] = _sum_tile(tile, shape, crew)
+            sums[rows, columns] = _sum_tile(tile, shape, pool)
 
     counts = sums[..., filters:].sum(2)
     used = counts >= side * side / 2
@@ -79,7 +79,7 @@ class _Tile(NamedTuple):
     side: int
 
 
-def _sum_tile(tile: _Tile, shape: tuple[int, int], crew: Crew) -> Array:
+def _sum_tile(tile: _Tile, shape: tuple[int, int], pool: ThreadPool) -> Array:
     """(*shape, filters + bins): each cell's summed magnitudes, and its counts of grey levels."""
     bands = bands_of(BANK)
     sums = np.zeros((len(bands) + _GREY_BINS, *shape), np.float32)
@@ -92,7 +92,7 @@ def _sum_tile(tile: _Tile, shape: tuple[int, int], crew: Crew) -> Array:
         _filter(spectrum, bands[number : number + 1], gains, passed)
         _sum_magnitudes(tile, scipy.fft.ifft2(passed, overwrite_x=True), sums[number])
 
-    crew.share(respond, range(len(bands)))
+    pool.share(respond, range(len(bands)))
     return np.moveaxis(sums, 0, 2)
 
 

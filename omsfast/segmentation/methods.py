@@ -11,8 +11,8 @@ from omsfast.features.recipe import MAX_PIXELS
 from omsfast.images.grey import THRESHOLD, fuzzy_cmeans, prewitt_edges
 from omsfast.images.picture import Picture
 from omsfast.images.sources import Source
+from omsfast.runtime.blocks import thread_count
 from omsfast.runtime.memory import Array
-from omsfast.runtime.parallel import thread_count
 from omsfast.segmentation.reading import read_grey
 
 Method = Literal["texture", "prewitt", "threshold", "fuzzy"]

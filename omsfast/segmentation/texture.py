@@ -8,10 +8,10 @@ import numpy as np
 from scipy.ndimage import distance_transform_edt
 
 from omsfast.clustering.kmeans import KMeans
+from omsfast.embedding.whitener import Whitener
 from omsfast.errors import InputError
 from omsfast.images.picture import Picture
 from omsfast.images.shrinking import shrunk
-from omsfast.matching.whitener import Whitener
 from omsfast.runtime.jit import kernel, step
 from omsfast.runtime.memory import Array, frozen
 from omsfast.segmentation.cells import BANK, Cells, describe_cells

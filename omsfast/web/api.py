@@ -6,8 +6,8 @@ from typing import Any
 from fastapi import APIRouter, Response
 from fastapi.responses import JSONResponse
 
-from omsfast.index.rows import Item
-from omsfast.index.searching import Hit
+from omsfast.index.searcher import Hit
+from omsfast.index.storage.rows import Item
 from omsfast.web import schemas
 from omsfast.web.queues import ForClusters, ForPictures, ForSearch
 from omsfast.web.service import Service

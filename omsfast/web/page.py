@@ -1,15 +1,18 @@
 """The page, and the galleries that its script asks for and shows as they come."""
 
 from collections.abc import Iterable
+from pathlib import Path
 
 from fastapi import APIRouter
 from fastapi.responses import FileResponse, HTMLResponse
 
-from omsfast.index.rows import Item
-from omsfast.index.searching import Hit
+from omsfast.index.searcher import Hit
+from omsfast.index.storage.rows import Item
+from omsfast.report.gallery import STYLE_SHEET, Card, data_url, encoded, figure, hit_card, section
 from omsfast.web import schemas
-from omsfast.web.gallery import STATIC, Card, data_url, encoded, figure, hit_card, section
 from omsfast.web.queues import ForClusters, ForPictures, ForSearch
+
+STATIC = Path(__file__).with_name("static")
 
 _SAMPLE = 28
 
@@ -19,6 +22,11 @@ router = APIRouter(include_in_schema=False)
 @router.get("/")
 async def page() -> FileResponse:
     return FileResponse(STATIC / "index.html")
+
+
+@router.get("/static/gallery.css")
+async def card_styles() -> FileResponse:
+    return FileResponse(STYLE_SHEET)
 
 
 @router.get("/gallery/sample")

@@ -9,7 +9,7 @@ from typing import Annotated, Any
 
 from fastapi import Depends, FastAPI, Request
 
-from omsfast.runtime.parallel import thread_count
+from omsfast.runtime.blocks import thread_count
 from omsfast.web.service import Service
 
 

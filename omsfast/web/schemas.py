@@ -6,9 +6,9 @@ from typing import Annotated, Any, Self, cast
 from fastapi import Body, Path, Query
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
 
-from omsfast.index.rows import Item
-from omsfast.index.searching import Hit
+from omsfast.index.searcher import Hit
 from omsfast.index.spaces import SearchOptions
+from omsfast.index.storage.rows import Item
 
 MOST_JSON_BYTES = 4_000_000
 

@@ -13,7 +13,6 @@ from fastapi.staticfiles import StaticFiles
 from omsfast import __version__
 from omsfast.errors import InputError, OmsfastError
 from omsfast.web import api, page, queues
-from omsfast.web.gallery import STATIC
 from omsfast.web.service import NotFoundError, Service
 
 _MOST_CONNECTIONS = 128  # each may hold an upload
@@ -74,7 +73,7 @@ def server_for(service: Service, listener: socket.socket, names: Sequence[str]) 
     queues.attach(app, service)
     app.include_router(api.router)
     app.include_router(page.router)
-    app.mount("/static", StaticFiles(directory=STATIC))
+    app.mount("/static", StaticFiles(directory=page.STATIC))
     config = uvicorn.Config(
         app,
         headers=_HEADERS,

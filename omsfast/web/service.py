@@ -14,14 +14,14 @@ from PIL import Image
 from omsfast.clustering.kmeans import KMeans
 from omsfast.errors import ImageError, InputError
 from omsfast.images.picture import Picture, SizeCheck
-from omsfast.index.grouping import group
 from omsfast.index.index import Index
-from omsfast.index.rows import Item, items_of
-from omsfast.index.searching import Hit, Searcher
+from omsfast.index.searcher import Hit, Searcher
 from omsfast.index.spaces import SearchOptions
-from omsfast.matching.nearest_neighbors import NearestNeighbors
-from omsfast.matching.neighbours import knn
-from omsfast.web.thumbnails import read_page, thumbnail
+from omsfast.index.storage.rows import Item, items_of
+from omsfast.index.tasks.cluster import group
+from omsfast.report.thumbnails import read_page, thumbnail
+from omsfast.search.full_scan import knn
+from omsfast.search.tree_search import NearestNeighbors
 from omsfast.web.vectors import Batch
 
 _THUMBNAIL_SIDE = 320

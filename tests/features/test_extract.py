@@ -4,7 +4,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from PIL import Image
 
 import omsfast
-from omsfast.features import fft, filters
+from omsfast.features.gabor import fft, filters
 from tests import reference
 from tests.helpers import ROOT
 

@@ -8,7 +8,7 @@ from scipy import ndimage
 from skimage import color, draw, feature, measure
 
 import omsfast
-from omsfast.features.catalogue import PHOTO_DESCRIPTORS
+from omsfast.features.descriptors import PHOTO_DESCRIPTORS
 from omsfast.features.photo import Outputs, describe_photo
 from omsfast.images.picture import Picture
 

@@ -11,14 +11,15 @@ from PIL import Image
 
 import omsfast
 from omsfast import Index
-from omsfast.index.writer import writing
+from omsfast.index.storage.writer import writing
 from tests.helpers import python
 
 # Commits after every file, so that most moments are in a commit or a compaction.
 BUSY_WRITER = """
 import sys, omsfast
-from omsfast.index import building, writer
-building.COMMIT_SECONDS, writer.SEGMENT_ROWS = 0, 64
+from omsfast.index.ingest import sync
+from omsfast.index.storage import writer
+sync.COMMIT_SECONDS, writer.SEGMENT_ROWS = 0, 64
 index = omsfast.Index.open(sys.argv[1])
 index.add(sys.argv[2], progress=lambda report: print(report.done, flush=True))
 """

@@ -12,7 +12,7 @@ from PIL import Image
 
 import omsfast
 from omsfast import Index
-from omsfast.index import writer
+from omsfast.index.storage import writer
 from tests import reference
 
 
@@ -210,7 +210,9 @@ def test_running_out_of_memory_commits_no_unwritten_rows(tmp_path, texture, monk
     for path, side in zip(files, (41, 42), strict=True):
         Image.fromarray(texture[:side, :side]).save(path)
     monkeypatch.setattr(extract, "gabor_features", failing)
-    monkeypatch.setattr(extract.Crew, "stream", lambda _, work, items, count: [work(list(items))])
+    monkeypatch.setattr(
+        extract.ThreadPool, "stream", lambda _, work, items, count: [work(list(items))]
+    )
     index = Index.create(tmp_path / "index")
     with pytest.raises(MemoryError):
         index.add(files)

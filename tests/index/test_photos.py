@@ -12,9 +12,9 @@ from scipy.spatial import distance
 import omsfast
 from omsfast.evaluation.rotated import random_crops
 from omsfast.evaluation.scores import clustering_accuracy
-from omsfast.features.catalogue import PHOTO_DESCRIPTORS, PHOTO_WEIGHTS
-from omsfast.index import writer
-from omsfast.retrieval.ranking import neighbour_bonus
+from omsfast.features.descriptors import PHOTO_DESCRIPTORS, PHOTO_WEIGHTS
+from omsfast.index.storage import writer
+from omsfast.search.reranking import neighbour_bonus
 from tests import reference
 
 TINTS = {"red": (1, 0.5, 0.4), "green": (0.4, 1, 0.5)}

@@ -11,8 +11,10 @@ from PIL import Image, ImageOps
 
 import omsfast
 from omsfast import Index
-from omsfast.index import distances, searching, spaces, writer
+from omsfast.index import searcher, spaces
 from omsfast.index.normaliser import whitened
+from omsfast.index.storage import writer
+from omsfast.index.tasks import distances
 
 
 @pytest.fixture
@@ -77,10 +79,10 @@ def test_a_damaged_layout_is_an_error_and_can_be_made_again(large, features, arr
 
 
 def test_clustering_spills_to_disk_when_memory_is_short(large, run, monkeypatch):
-    from omsfast.clustering import members
+    from omsfast.clustering import chunks
 
     expected = run("cluster", large.path, "-k", 4, "--starts", 1).stdout
-    for module in searching, members:
+    for module in searcher, chunks:
         monkeypatch.setattr(module, "fits_easily", lambda size: False)
     assert run("cluster", large.path, "-k", 4, "--starts", 1).stdout == expected
 

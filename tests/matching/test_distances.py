@@ -104,7 +104,7 @@ def test_signed_features_flip_left_to_right():
 
 
 def test_any_dtype_or_layout_needs_no_new_compilation(rng):
-    from omsfast.matching.filling import _pairs_block, _tiles_block
+    from omsfast.matching.kernels.matrix import _pairs_block, _tiles_block
 
     X = rng.integers(0, 100, (33, 6, 8))
     expected = omsfast.cdist(X.astype(np.float32), X)

@@ -98,9 +98,9 @@ def test_pruned_search_returns_what_knn_does(seed):
 
 
 def test_most_leaves_are_skipped(rng):
-    from omsfast.matching.comparison import compare
-    from omsfast.matching.pruning import search_tree
-    from omsfast.matching.search import Search
+    from omsfast.matching.options import compare
+    from omsfast.search.pruning import search_tree
+    from omsfast.search.top_k import Search
 
     X = structured(rng, 50_000)
     comparison = compare(X[:1], X, ("queries", "X"))

@@ -76,7 +76,8 @@ except KeyboardInterrupt:
 def test_imports_are_lazy():
     code = """
         import sys, omsfast, omsfast.cli
-        heavy = {"numpy", "numba", "pyfftw", "omsfast.features.fftw", "h5py", "PIL", "matplotlib"}
+        heavy = {"numpy", "numba", "pyfftw", "h5py", "PIL", "matplotlib"}
+        heavy.add("omsfast.features.gabor.fftw")
         print(*sorted(heavy & sys.modules.keys()), end="|")
         X = [[[1.0, 2.0]]] * 2
         omsfast.cdist(X, X), omsfast.pdist(X), omsfast.match(X, X), omsfast.knn(X, X, 1)
@@ -134,7 +135,7 @@ def test_a_disk_that_fills_while_caching_leaves_no_stale_kernel(copy):
 
 
 def test_block_kernels_of_one_name_are_cached_apart(copy):
-    source = "from omsfast.runtime.parallel import BlockKernel\n@BlockKernel\ndef fill(job, block):"
+    source = "from omsfast.runtime.blocks import BlockKernel\n@BlockKernel\ndef fill(job, block):"
     for number in 1, 2:
         (copy / f"twin{number}.py").write_text(f"{source} job[block] = {number}")
     code = """

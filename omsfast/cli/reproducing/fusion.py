@@ -35,7 +35,7 @@ def fusion(
     from omsfast.evaluation import fusion_paper as paper
     from omsfast.evaluation.protocol import load_images
     from omsfast.index.settings import DEFAULT
-    from omsfast.runtime.parallel import thread_count
+    from omsfast.runtime.blocks import thread_count
 
     output.mkdir(parents=True, exist_ok=True)
     sheet, results = output / "hits.html", output / "results.json"
@@ -78,8 +78,8 @@ def _write_sample_hits(path: Path, experiment: "Experiment", names: Sequence[str
     import numpy as np
 
     from omsfast.evaluation.fusion_paper import best_hits, fused_and_reranked
+    from omsfast.report.gallery import Card, write_gallery
     from omsfast.tables.names import image_of
-    from omsfast.web.gallery import Card, write_gallery
 
     photos = experiment.drawn(experiment.sizes[0], 0)
     hits = best_hits(fused_and_reranked(experiment.fusion(photos), photos)[1])

@@ -23,8 +23,8 @@ def oms(
 ) -> None:
     """Hai, Kim and Park's Table 1, Figure 4 and Figure 5."""
     from omsfast.evaluation import oms_paper as paper
-    from omsfast.evaluation import plots
     from omsfast.evaluation.textures import draw_textures
+    from omsfast.report import score_plots as plots
 
     textures = (
         paper.read_album(data, paper.TEXTURES) if data else draw_textures(len(paper.TEXTURES), 640)

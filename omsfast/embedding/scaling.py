@@ -1,0 +1,122 @@
+"""The two normalisations of one descriptor: of its values, and of its distances."""
+
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+
+from omsfast.features.descriptors import Metric
+from omsfast.features.records import is_present
+from omsfast.matching.kernels.divergence import EUCLIDEAN, JEFFREY, OMS, span_distances
+from omsfast.matching.turns import Turns
+from omsfast.runtime.memory import Array
+from omsfast.runtime.simd.vector import LANES
+
+PAIRED_ROWS = 256  # every pair of so many rows goes into a distance's mean and deviation
+KERNELS = {"oms": OMS, "jeffrey": JEFFREY, "euclidean": EUCLIDEAN, "cosine": EUCLIDEAN}
+
+# Below the response to one grey level, so that a blank image has a log.
+_LOG_FLOOR = np.float32(1e-5)
+
+
+@dataclass(frozen=True, eq=False)
+class Scaling:
+    """An *attribute* is one value of a descriptor, or one whole ring.
+
+    Attributes:
+        centre, spread: (attributes,), for the z-scores of the paper's equation 9.
+        emphasis: (attributes,): what each one's term in the distance is multiplied by.
+        mean, deviation: Of the distance between two rows, for equation 10.
+        rows: How many rows these come from.
+    """
+
+    metric: Metric
+    centre: Array
+    spread: Array
+    emphasis: Array
+    mean: float = 0
+    deviation: float = 1
+    rows: int = 0
+
+    @classmethod
+    def plain(cls, metric: Metric, values: Array) -> Self:
+        """One that changes neither values of this shape nor the order of their distances."""
+        ones = np.ones(_attributes(metric, values[:0]).shape[1], np.float32)
+        return cls(metric, 0 * ones, ones, ones)
+
+    @classmethod
+    def from_dict(cls, state: dict[str, Any]) -> Self:
+        centre, spread, emphasis = (
+            np.array(state[name], np.float32) for name in ("centre", "spread", "emphasis")
+        )
+        return cls(
+            state["metric"],
+            centre,
+            spread,
+            emphasis,
+            state["mean"],
+            state["deviation"],
+            state["rows"],
+        )
+
+    def as_dict(self) -> dict[str, Any]:
+        return {name: np.asarray(value).tolist() for name, value in vars(self).items()}
+
+    def fitted(self, values: Array, turns: Turns) -> Self:
+        """With the statistics of the rows that are not missing. The emphasis stays."""
+        values = values[is_present(values)]
+        if len(values) == 0 or not self.emphasis.any():
+            return self
+        scaling = replace(self, rows=len(values))
+        if len(values) > 1 and self.metric in ("oms", "euclidean"):
+            attributes = _attributes(self.metric, values)
+            spread = attributes.std((0, 2), float)
+            # What hardly varies in a small sample must not become all that counts.
+            spread = np.maximum(spread, 1e-3 * spread.mean()) if spread.any() else spread + 1
+            centre = attributes.mean((0, 2), float)
+            scaling = replace(scaling, centre=centre.astype("f4"), spread=spread.astype("f4"))
+        rows = scaling(np.random.default_rng(0).permutation(values)[:PAIRED_ROWS])
+        spans = np.array([[KERNELS[self.metric], 0, rows.shape[1]]])
+        padded = np.pad(rows, [(0, 0), (0, -rows.shape[1] % LANES)])
+        pairs = span_distances(padded, padded, spans, turns, 1)[0][np.triu_indices(len(rows), 1)]
+        mean = float(pairs.mean(dtype=float)) if len(pairs) else 0.0
+        deviation = float(pairs.std(dtype=float)) if len(pairs) else 0.0
+        return replace(scaling, mean=mean, deviation=max(deviation, 0.05 * mean) or 1.0)
+
+    def __call__(self, values: Array) -> Array:
+        """(rows, values) as the kernels compare them, without the attributes of no emphasis."""
+        attributes, kept = _attributes(self.metric, values), self.emphasis > 0
+        # The Jeffrey divergence grows as its inputs do; a squared distance as their square.
+        gain = (self.emphasis if self.metric == "jeffrey" else np.sqrt(self.emphasis)) / self.spread
+        if not kept.all():
+            attributes = attributes[:, kept]
+        scaled = (attributes - self.centre[kept, None]) * gain[kept, None]
+        return scaled.reshape(len(values), scaled.shape[1] * scaled.shape[2])
+
+    @property
+    def slope(self) -> float:
+        """Of equation 10, unclipped: the mean distance becomes 0.5, and 3 deviations add 0.5."""
+        return 1 / (6 * self.deviation)
+
+    @property
+    def floor(self) -> float:
+        """What a distance of 0 becomes."""
+        return (1 - self.mean / (3 * self.deviation)) / 2
+
+    def invariants(self, values: Array) -> Array:
+        """(rows, attributes, 1 or 2): a value, or a ring's mean and deviation."""
+        attributes = _attributes(self.metric, values)
+        if self.metric != "oms":
+            return attributes
+        return np.stack([attributes.mean(2), attributes.std(2)], 2)
+
+
+def _attributes(metric: Metric, values: Array) -> Array:
+    """(rows, attributes, values of each)"""
+    if metric == "oms":
+        shape = len(values), np.prod(values.shape[1:-1]), values.shape[-1]
+        return np.log(values + _LOG_FLOOR).reshape(shape)
+    if metric == "cosine":
+        lengths = np.linalg.norm(values.astype(float), axis=1, keepdims=True)
+        values = (values / np.maximum(lengths, 1e-300)).astype(np.float32)
+    return values[:, :, None]

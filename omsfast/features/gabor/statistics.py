@@ -1,0 +1,41 @@
+"""Gabor descriptors of decoded pictures."""
+
+import numpy as np
+
+from omsfast.features.gabor.bank import GaborBank
+from omsfast.features.gabor.filters import filters_for
+from omsfast.features.gabor.response import EVERYWHERE, region_of, respond
+from omsfast.features.gabor.spectrum import PART_PIXELS, periodic_spectra
+from omsfast.images.picture import Picture
+from omsfast.runtime.memory import Array
+from omsfast.runtime.thread_pool import ThreadPool
+
+# Pixels times filters in one call: about 2 ms, and 6 MB of tables.
+_PART_WORK = 24 * PART_PIXELS
+# A response this weak beside an image's strongest is mostly rounding, and leans neither way.
+_NOISE = 2e-3
+
+
+def gabor_features(
+    pictures: list[Picture], bank: GaborBank, exact: bool, pool: ThreadPool
+) -> Array:
+    """(pictures, *bank.shape) in float64. They share one shape, and any mask."""
+    (height, width), mask = pictures[0].shape, pictures[0].inside
+    region = EVERYWHERE if mask is None else region_of(mask)
+    exact = exact or mask is not None
+    spectra = periodic_spectra(pictures, pool)
+    count = bank.scales * bank.orientations
+    statistics = np.empty((len(pictures), count, 3))
+    size = max(1, _PART_WORK // (height * width))
+
+    def part(first: int) -> None:
+        filters = filters_for(bank, height, width, exact, range(first, min(first + size, count)))
+        statistics[:, first : first + size] = respond(spectra, filters, region)
+
+    pool.share(part, range(0, count, size))
+    if bank.polarity:
+        energy, lean = (statistics[..., :2] ** 2).sum(2), statistics[..., 2]
+        energy += _NOISE**2 * energy.max(1, keepdims=True) + 1e-300
+        statistics[..., 2] = (energy + lean) / (energy - lean)
+    by_scale = statistics.reshape(len(pictures), bank.scales, bank.orientations, 3)
+    return by_scale.swapaxes(2, 3)[:, :, : bank.shape[1]]

@@ -1,0 +1,216 @@
+"""Search one commit of an index: its layouts by pruning, and any newer rows by a full scan."""
+
+import functools
+import io
+import itertools
+import math
+import tempfile
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from omsfast.errors import whole_number
+from omsfast.features.descriptors import GABOR
+from omsfast.features.records import by_name
+from omsfast.index.normaliser import State, normaliser_of
+from omsfast.index.spaces import Batches, SearchOptions, Space, space_for
+from omsfast.index.storage.cache import ReadCache
+from omsfast.index.storage.manifest import FileEntry, Manifest
+from omsfast.index.storage.rows import Item, Rows, items_of
+from omsfast.index.storage.snapshot import Snapshot
+from omsfast.index.storage.tree_file import TreeFile
+from omsfast.matching.pairs import Match
+from omsfast.runtime.dask import Client, require_visible, spread
+from omsfast.runtime.memory import Array, fits_easily, require_memory
+from omsfast.search.heap import EMPTY, best_keys, split_keys
+from omsfast.search.reranking import SHORTLIST, Examples, rank
+
+_HIT_BYTES = 1000
+
+
+@dataclass(frozen=True)
+class Hit(Item):
+    """`angle`, `mirrored` and `zoom` take the query to this item, as in `omsfast.match`.
+
+    For photos, and with feedback, `parts` add up to `distance`: one for each descriptor, and
+    what "feedback" and the graph of "neighbours" added.
+    """
+
+    distance: float
+    angle: float
+    mirrored: bool
+    zoom: float
+    parts: dict[str, float] = field(default_factory=dict, hash=False)
+
+
+class Scope(NamedTuple):
+    """What a search goes through."""
+
+    layouts: Sequence[FileEntry]
+    segments: Sequence[FileEntry]
+    first_id: int  # of the segments' rows; the layouts cover those before it
+    labelled: bool  # only rows with a label
+
+
+class Searcher:
+    """Keeps what it has read of one commit, for the next query."""
+
+    def __init__(self, snapshot: Snapshot, previous: "Searcher | None" = None) -> None:
+        self.snapshot, self.settings = snapshot, snapshot.manifest.settings
+        self.cache: ReadCache = ReadCache(snapshot.manifest, previous.cache if previous else None)
+
+    @functools.cached_property
+    def normaliser(self) -> State | None:
+        return normaliser_of(self.snapshot)
+
+    @functools.cached_property
+    def rows(self) -> Rows:
+        size = 3 * sum(entry.size for entry in self.snapshot.manifest.segments)
+        require_memory(size, "the index", "use a larger machine, or split the collection")
+        return self.snapshot.all_rows()
+
+    def space(self, options: SearchOptions) -> Space:
+        return space_for(self.settings, self.normaliser, options)
+
+    def points(self, space: Space, snapshot: Snapshot | None = None) -> Array:
+        """All rows, or another index's, placed: in a temporary file, if memory is short."""
+        snapshot = snapshot or self.snapshot
+        shape = snapshot.manifest.count, *space.place(self.snapshot.no_rows().features).shape[1:]
+        small = fits_easily(4 * math.prod(shape))
+        with io.BytesIO() if small else tempfile.TemporaryFile() as file:
+            for rows in snapshot.scan(locate=False):
+                file.write(space.place(rows.features).data)
+            file.flush()
+            if isinstance(file, io.BytesIO):
+                return np.frombuffer(file.getvalue(), np.float32).reshape(shape)
+            return np.memmap(file, np.float32, "r", shape=shape)
+
+    def descriptors(self, normalised: bool) -> dict[str, Array]:
+        """Of all rows: raw, or as distances see them."""
+        if not normalised:
+            return by_name(self.rows.features)
+        space = self.space({})
+        return space.named(self.points(space))
+
+    def rows_with(self, ids: Array) -> Rows:
+        return self.snapshot.rows_with(ids, self._read)
+
+    def search(
+        self,
+        queries: Array,
+        k: int,
+        options: SearchOptions,
+        *,
+        feedback: Examples | None = None,
+        labelled: bool = False,
+        client: Client | None = None,
+    ) -> list[list[Hit]]:
+        """Queries and feedback are records."""
+        space, manifest = self.space(options), self.snapshot.manifest
+        k = min(whole_number("k", k, 1), max(manifest.count, 1))
+        require_memory(len(queries) * k * _HIT_BYTES, "the result", "search in batches of queries")
+        layouts = manifest.layouts if space.uses_layouts and not labelled else ()
+        first_id = layouts[-1].stop_id if layouts else 0
+        # Newest first: those are the segments that a writer may soon replace.
+        segments = [entry for entry in manifest.segments[::-1] if entry.stop_id > first_id]
+        scope = Scope(layouts, segments, first_id, labelled)
+
+        def nearest(points: Array, depth: int) -> list[Array]:
+            if client is None:
+                keys = self.keys(space, points, depth, scope)
+            else:
+                keys = self._keys_on_cluster(options, points, depth, scope, client)
+            return [split_keys(row[row != EMPTY])[1] for row in keys]
+
+        points = space.place(queries)
+        if feedback is None and not space.reranks:
+            return self._hits(space, queries, nearest(points, k))
+        liked, unliked = map(space.place, feedback or (queries[:0], queries[:0]))
+        shortlists = nearest(np.concatenate([points, liked]), max(k + len(unliked), SHORTLIST))
+        return [
+            self._refined(
+                space,
+                queries[at : at + 1],
+                Examples(np.concatenate([points[at : at + 1], liked]), unliked),
+                np.unique(np.concatenate([shortlists[at], *shortlists[len(points) :]])),
+                k,
+            )
+            for at in range(len(queries))
+        ]
+
+    def keys(self, space: Space, points: Array, k: int, scope: Scope) -> Array:
+        layouts = (
+            self.cache.get(
+                entry, "layout", functools.partial(TreeFile, self.snapshot.folder, entry)
+            )
+            for entry in scope.layouts
+        )
+        return space.nearest(points, k, self._batches(space, scope), layouts)
+
+    def verify(self) -> None:
+        self.snapshot.verify(lambda entry: TreeFile(self.snapshot.folder, entry).verify())
+
+    def _read(self, entry: FileEntry) -> Rows:
+        return self.cache.get(entry, "rows", lambda: self.snapshot.read(entry))
+
+    def _batches(self, space: Space, scope: Scope) -> Batches:
+        def place(entry: FileEntry) -> tuple[Array, Any]:
+            rows = self._read(entry)
+            wanted = (rows.id >= scope.first_id) & ((rows.label != b"") | (not scope.labelled))
+            rows = rows if wanted.all() else rows[wanted]
+            return rows.id, space.for_scans(space.place(rows.features))
+
+        for entry in scope.segments:
+            variant = space.placement, max(scope.first_id, entry.first_id), scope.labelled
+            yield self.cache.get(entry, "points", functools.partial(place, entry), variant)
+
+    def _keys_on_cluster(
+        self, options: SearchOptions, points: Array, k: int, scope: Scope, client: Client
+    ) -> Array:
+        shares = [scope._replace(layouts=[entry], segments=[]) for entry in scope.layouts]
+        shares += [scope._replace(layouts=[], segments=[entry]) for entry in scope.segments]
+        manifest = replace(
+            self.snapshot.manifest, segments=(), layouts=(), normaliser=self.normaliser
+        )
+        common = self.snapshot.folder, manifest, options | {"n_jobs": 1}, points, k
+        answers = spread(client, _keys_on_worker, ((*common, share) for share in shares))
+        return functools.reduce(best_keys, answers, np.full((len(points), k), EMPTY))
+
+    def _hits(self, space: Space, queries: Array, found: list[Array]) -> list[list[Hit]]:
+        counts = np.array([len(ids) for ids in found], np.intp)
+        rows = self.rows_with(np.concatenate([np.empty(0, np.int64), *found]))
+        best, parts = space.explain(queries, rows.features, counts)
+        hits = _as_hits(rows, best, parts)
+        return [list(itertools.islice(hits, count)) for count in counts.tolist()]
+
+    def _refined(
+        self, space: Space, query: Array, examples: Examples, shortlist: Array, k: int
+    ) -> list[Hit]:
+        rows = self.rows_with(shortlist)
+        ranking = rank(space.matrix, examples, space.place(rows.features), space.reranks)
+        first = ranking.order[:k]
+        best, parts = space.explain(query, rows.features[first], np.array([len(first)]))
+        parts = parts or {GABOR: best.distance}
+        parts |= {name: added[first] for name, added in ranking.adjustments.items()}
+        best = replace(best, distance=ranking.distances[first])
+        return list(_as_hits(rows[first], best, parts))
+
+
+def _as_hits(rows: Rows, best: Match, parts: dict[str, Array]) -> Iterator[Hit]:
+    measures = {name: column.tolist() for name, column in vars(best).items()}
+    shares = {name: part.tolist() for name, part in parts.items()}
+    for at, item in enumerate(items_of(rows)):
+        yield Hit(
+            **vars(item),
+            **{name: column[at] for name, column in measures.items()},
+            parts={name: share[at] for name, share in shares.items()},
+        )
+
+
+def _keys_on_worker(folder: Path, manifest: Manifest, options: SearchOptions, *task: Any) -> Array:
+    require_visible(folder)
+    searcher = Searcher(Snapshot(folder, manifest))
+    return searcher.keys(searcher.space(options), *task)

@@ -1,0 +1,52 @@
+"""What searches have made of an index's files, kept from query to query and commit to commit."""
+
+import threading
+from collections.abc import Callable, Hashable
+from typing import Any, Literal, TypeVar
+
+import cachetools
+
+from omsfast.index.storage.manifest import FileEntry, Manifest
+from omsfast.runtime.memory import fits_easily
+
+Kind = Literal["rows", "points", "layout", "model"]
+Value = TypeVar("Value")
+
+_TEXTURE_SEGMENTS = 16  # of up to 6 MB: the rows that no layout covers, and recent hits' ones
+_PHOTO_SEGMENTS = 2  # of up to 50 MB
+
+
+class ReadCache:
+    def __init__(self, manifest: Manifest, previous: "ReadCache | None") -> None:
+        self._manifest, self._lock = manifest, threading.Lock()
+        segments = _TEXTURE_SEGMENTS
+        if manifest.settings.fused:  # every query scans them all
+            whole = fits_easily(2 * sum(entry.size for entry in manifest.segments))
+            segments = max(len(manifest.segments) * whole, _PHOTO_SEGMENTS)
+        room = {"rows": segments, "points": segments, "layout": len(manifest.layouts), "model": 1}
+        self._kept: dict[str, cachetools.LRUCache[tuple[FileEntry, Hashable], Any]] = {
+            kind: cachetools.LRUCache(max(size, 1)) for kind, size in room.items()
+        }
+        if previous and previous._manifest.settings == manifest.settings:
+            self._inherit(previous)
+
+    def get(
+        self, entry: FileEntry, kind: Kind, make: Callable[[], Value], variant: Hashable = None
+    ) -> Value:
+        with self._lock:
+            value = self._kept[kind].get((entry, variant))
+        if value is None:
+            value = make()
+            with self._lock:
+                self._kept[kind][entry, variant] = value
+        return value
+
+    def _inherit(self, previous: "ReadCache") -> None:
+        entries, normaliser = set(self._manifest.entries), self._manifest.normaliser
+        placed_alike = normaliser == previous._manifest.normaliser and (
+            normaliser is not None or not self._manifest.settings.normalised
+        )
+        with previous._lock:
+            for kind, kept in previous._kept.items():
+                if kind != "points" or placed_alike:
+                    self._kept[kind].update(each for each in kept.items() if each[0][0] in entries)

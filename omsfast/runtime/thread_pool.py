@@ -1,0 +1,81 @@
+"""Python threads for work that mixes decoding with kernels, both of which release the GIL."""
+
+import collections
+import itertools
+import operator
+import time
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
+from typing import Self, TypeVar
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+# Long enough to hide the cost of a hand-over, short enough that threads finish together.
+_BATCH_SECONDS = 0.01
+_BATCHES_AHEAD = 4  # per thread
+
+
+class ThreadPool:
+    """Threads that live for one `with` block. Leaving it abandons their work, without waiting."""
+
+    def __init__(self, threads: int) -> None:
+        self.threads = threads
+        self._pool = ThreadPoolExecutor(threads, "omsfast")
+        self._dismissed = False
+        self._batch_size = 1
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._dismissed = True
+        self._pool.shutdown(wait=False, cancel_futures=True)
+
+    def stream(
+        self, work: Callable[[list[Item]], Result], items: Iterable[Item], count: int = 0
+    ) -> Iterator[Result]:
+        """The results of `work` on successive batches of about `count` items in all, in order."""
+        source, left = iter(items), count or operator.length_hint(items)
+        if left == 1:  # a hand-over would only add delay
+            yield from (work([item]) for item in source)
+        running: collections.deque[Future[Result]] = collections.deque()
+        while True:
+            size = self._batch_size
+            if left > 0:  # batches dwindle towards a known end, so that threads finish together
+                size = min(size, left // (2 * self.threads) + 1)
+            batch = list(itertools.islice(source, size))
+            if not batch:
+                break
+            left -= len(batch)
+            running.append(self._pool.submit(self._timed, work, batch))
+            if len(running) >= _BATCHES_AHEAD * self.threads:
+                yield running.popleft().result()
+        while running:
+            yield running.popleft().result()
+
+    def share(self, work: Callable[[Item], None], parts: Iterable[Item]) -> None:
+        """Do every part of one item's work, helped by whichever threads are idle."""
+        waiting = collections.deque(parts)
+
+        def drain() -> None:
+            while not self._dismissed:
+                try:
+                    part = waiting.popleft()
+                except IndexError:
+                    return
+                work(part)
+            raise CancelledError
+
+        helpers = [self._pool.submit(drain) for _ in range(min(self.threads, len(waiting)) - 1)]
+        drain()
+        for helper in helpers:
+            if not helper.cancel():
+                helper.result()
+
+    def _timed(self, work: Callable[[list[Item]], Result], batch: list[Item]) -> Result:
+        start = time.perf_counter()
+        result = work(batch)
+        ideal = len(batch) * _BATCH_SECONDS / max(time.perf_counter() - start, 1e-9)
+        self._batch_size = max(1, min(int(ideal), 4 * len(batch)))
+        return result
