@@ -1,5 +1,6 @@
 """Describe many images on many threads, so that decoding overlaps extraction."""
 
+import io
 import itertools
 import operator
 import os
@@ -17,6 +18,7 @@ from omsfast.features.gabor.statistics import gabor_features
 from omsfast.features.pieces import Piece, Request, pieces_of
 from omsfast.features.recipe import MAX_PIXELS, Recipe
 from omsfast.features.records import record_type
+from omsfast.images.checksums import bytes_if_small, checksum_of
 from omsfast.images.picture import Box, size_limit
 from omsfast.images.sources import PATHS, Source, Sources, each_source, name_of
 from omsfast.runtime.blocks import thread_count
@@ -93,6 +95,7 @@ class Described(NamedTuple):
     name: str
     places: list[tuple[int, Box]]  # page and box
     features: list[Array]  # a record of descriptors for each
+    checksum: int = 0  # of the file's bytes, if the request asked for it
 
 
 def requests_for(sources: Iterable[Any], masks: Any = None) -> Iterator[Request]:
@@ -183,6 +186,9 @@ class _Batch:
     def _read(self, request: Request) -> Described | ImageError:
         result = Described(request.name, [], [])
         try:
+            content = bytes_if_small(request.name) if request.checksummed else None
+            if content is not None:
+                request = request._replace(source=io.BytesIO(content))
             with self.budget.claim() as self.reserve:
                 for pieces in pieces_of(request, self.recipe, self._admit, self.limits.strict):
                     for piece in pieces:
@@ -190,6 +196,10 @@ class _Batch:
                         result.features.append(self._queue(piece))
                     if len(self.stacks) > 1 or not self._has_room(pieces[-1]):
                         self._flush()
+            if request.checksummed:
+                result = result._replace(checksum=checksum_of(content or request.name))
+        except OSError as error:
+            return ImageError(request.name, str(error.strerror).lower())
         # Not MemoryError: a failed flush also leaves earlier images' rows unwritten.
         except (InputError, TooLargeError) as error:
             return ImageError(request.name, str(error))

@@ -27,6 +27,7 @@ class Request(NamedTuple):
     mask: Source | None = None
     page: int | None = None  # None is every page
     box: Box | None = None
+    checksummed: bool = False  # also take the checksum of the source, which is a path
 
 
 class Piece(NamedTuple):

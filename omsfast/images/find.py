@@ -23,7 +23,9 @@ _LITTER = {"__MACOSX", "$RECYCLE.BIN", "System Volume Information", "@eaDir", "l
 class File(NamedTuple):
     path: str  # absolute
     size: int
-    time: int  # of the last change, in nanoseconds
+    time: int  # of the last change to its content, in nanoseconds
+    inode: int  # 0 on drives that have none
+    change_time: int  # also moves with a rename, and cannot be set back
 
 
 def absolute(path: str | os.PathLike[str]) -> str:
@@ -71,7 +73,7 @@ def _visit(top: str, named: bool, seen: set[str | tuple[int, int]]) -> Iterator[
         if path.lower().endswith(_UNSUPPORTED):
             yield ImageError(path, "this format is not supported; convert it to PNG or TIFF")
         elif stat.S_ISREG(status.st_mode):
-            yield File(path, status.st_size, status.st_mtime_ns)
+            yield File(path, status.st_size, status.st_mtime_ns, status.st_ino, status.st_ctime_ns)
         else:
             yield ImageError(path, "not a regular file")
 

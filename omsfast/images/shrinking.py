@@ -21,7 +21,7 @@ def averaged_from(max_side: int) -> int:
 
 
 def shrunk(picture: Picture, max_side: int, colour: bool = False) -> Picture:
-    """No longer than `max_side` either way: in grey, or else in bytes as they are."""
+    """No longer than `max_side` either way: in float32, or with `colour` in bytes if it was."""
     height, width = picture.shape
     factor = max_side / max(height, width)
     if factor >= 1:
@@ -32,19 +32,29 @@ def shrunk(picture: Picture, max_side: int, colour: bool = False) -> Picture:
     # Bytes turn grey after the averaging, when there are fewer of them.
     plain_bytes = picture.inside is None and picture.samples.dtype == np.uint8
     samples = picture.filled().samples if colour or plain_bytes else _grey(picture)
+    in_bytes = colour and samples.dtype == np.uint8
+    if colour and not in_bytes:
+        samples = samples.astype(np.float32, copy=False)
     if across * down > 1:
         samples = _block_means(samples, _borders(height, down), _borders(width, across))
     if not colour:
         samples = _grey(Picture(samples, picture.white))
-    elif samples.dtype != np.uint8:
+    elif in_bytes and samples.dtype != np.uint8:
         samples = np.add(samples, 0.5, out=samples).astype(np.uint8)
     covered = 0, 0, width / across, height / down  # the last blocks may be narrower
-    image = Image.fromarray(samples).resize(size, Image.Resampling.LANCZOS, covered)
-    small = Picture(np.asarray(image), picture.white)
+    small = Picture(_resampled(samples, size, covered), picture.white)
     if picture.inside is None:
         return small
     mask = Image.fromarray(picture.inside).resize(size, Image.Resampling.NEAREST)
     return small.within(np.asarray(mask))
+
+
+def _resampled(
+    samples: Array, size: tuple[int, int], covered: tuple[float, float, float, float]
+) -> Array:
+    if samples.ndim == 3 and samples.dtype != np.uint8:  # Pillow has floats in grey only
+        return np.dstack([_resampled(samples[..., n], size, covered) for n in range(3)])
+    return np.asarray(Image.fromarray(samples).resize(size, Image.Resampling.LANCZOS, covered))
 
 
 def _nearest(length: float) -> int:

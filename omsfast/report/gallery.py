@@ -10,8 +10,9 @@ from typing import NamedTuple
 
 from omsfast.errors import InputError
 from omsfast.features.recipe import Recipe
+from omsfast.images.reading import read_page
 from omsfast.index.searcher import Hit
-from omsfast.report.thumbnails import read_page, thumbnail
+from omsfast.report.thumbnails import thumbnail
 from omsfast.runtime.files import MARK, write_whole
 
 STYLE_SHEET = Path(__file__).with_name("gallery.css")

@@ -1,25 +1,14 @@
 """Small JPEG copies of images, made by the decoder that describes them."""
 
 import io
-import itertools
 from collections.abc import Sequence
 
 import numpy as np
 from PIL import Image
 
 from omsfast.errors import InputError
-from omsfast.features.recipe import MAX_PIXELS, Recipe
-from omsfast.images.picture import Box, Picture, SizeCheck, size_limit
-from omsfast.images.sources import Source, pages_of
-
-_INDEXABLE = size_limit(MAX_PIXELS)
-
-
-def read_page(source: Source, page: int, check: SizeCheck = _INDEXABLE) -> Picture:
-    picture = next(itertools.islice(pages_of(source, check), page, None), None)
-    if picture is None:
-        raise InputError(f"it has no page {page}")
-    return picture
+from omsfast.features.recipe import Recipe
+from omsfast.images.picture import Box, Picture
 
 
 def thumbnail(picture: Picture, box: Sequence[int] | None, recipe: Recipe, side: int) -> bytes:

@@ -14,12 +14,13 @@ from PIL import Image
 from omsfast.clustering.kmeans import KMeans
 from omsfast.errors import ImageError, InputError
 from omsfast.images.picture import Picture, SizeCheck
+from omsfast.images.reading import read_page
 from omsfast.index.index import Index
 from omsfast.index.searcher import Hit, Searcher
 from omsfast.index.spaces import SearchOptions
 from omsfast.index.storage.rows import Item, items_of
 from omsfast.index.tasks.cluster import group
-from omsfast.report.thumbnails import read_page, thumbnail
+from omsfast.report.thumbnails import thumbnail
 from omsfast.search.full_scan import knn
 from omsfast.search.tree_search import NearestNeighbors
 from omsfast.web.vectors import Batch
@@ -65,7 +66,7 @@ class Service:
 
     def decode(self, upload: bytes, page: int) -> Picture:
         with _failing_as(InputError, "the upload: "):
-            return read_page(io.BytesIO(upload), page, _pixel_budget(self.limits.max_pixels))
+            return read_page(io.BytesIO(upload), page, check=_pixel_budget(self.limits.max_pixels))
 
     def describe(self, picture: Picture, box: Sequence[int] | None) -> Batch:
         with _failing_as(InputError, "the upload: "):

@@ -57,7 +57,7 @@ class _Task(NamedTuple):
 
     @property
     def stamp(self) -> Stamp:
-        mask = self.mask and repr((os.path.basename(self.mask.path), self.mask[1:])).encode()
+        mask = self.mask and repr((os.path.basename(self.mask.path), self.mask[1:3])).encode()
         return Stamp(self.file.size, self.file.time, zlib.crc32(mask or b""), self.label)
 
 
