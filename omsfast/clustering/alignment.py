@@ -9,19 +9,20 @@ from typing import NamedTuple
 import numpy as np
 
 from omsfast.clustering.centres import Centres
-from omsfast.matching.kernels.exact import DIRECT_COST, Direct, best_turn, direct_for
+from omsfast.matching.kernels.exact import EXACT_COST, ExactKernel, best_turn, exact_kernel_for
 from omsfast.matching.kernels.pair import (
-    Turning,
+    PairKernel,
     likely_turn,
     new_buffer,
+    pair_kernel_for,
     sure_squared,
-    turning_for,
 )
 from omsfast.matching.options import Measure
 from omsfast.runtime.blocks import BlockKernel
 from omsfast.runtime.jit import step
 from omsfast.runtime.memory import Array
 from omsfast.runtime.native import prefetch
+from omsfast.runtime.rounding import ceil_div
 from omsfast.runtime.simd.lanes import fma, load, splat, store, widen
 from omsfast.runtime.simd.vector import LANES
 
@@ -56,8 +57,8 @@ def squared_distances(rings: Array, centres: Centres, state: Alignment, measure:
 
 
 class _Aligning(NamedTuple):
-    direct: Direct
-    turning: Turning
+    exact: ExactKernel
+    pair_kernel: PairKernel
     rings: Array
     centres: Centres
     state: Alignment
@@ -65,37 +66,37 @@ class _Aligning(NamedTuple):
 
 
 def _job(rings: Array, centres: Centres, state: Alignment, measure: Measure) -> _Aligning:
-    routines = direct_for(measure.turns), turning_for(measure.turns, rings.shape[1])
-    return _Aligning(*routines, rings, centres, state, np.empty(0, np.float32))
+    kernels = exact_kernel_for(measure.turns), pair_kernel_for(measure.turns, rings.shape[1])
+    return _Aligning(*kernels, rings, centres, state, np.empty(0, np.float32))
 
 
 def _run(kernel: BlockKernel[_Aligning], job: _Aligning, measure: Measure) -> None:
-    blocks = -(-len(job.rings) // _BLOCK_ITEMS)
-    kernel(job, blocks, measure.work(job.rings, DIRECT_COST // 2), measure.threads)
+    blocks = ceil_div(len(job.rings), _BLOCK_ITEMS)
+    kernel(job, blocks, measure.work(job.rings, EXACT_COST // 2), measure.threads)
 
 
 @BlockKernel
 def _align_block(job: _Aligning, block: int) -> None:
     state, due = job.state, np.empty(_BLOCK_ITEMS, np.intp)
-    buffer = new_buffer(job.turning)
+    buffer = new_buffer(job.pair_kernel)
     count = _wear_leads(job, block * _BLOCK_ITEMS, due)
     for at in range(count):
         prefetch(job.rings[due[min(at + _AHEAD, count - 1)]])
         item, label = due[at], state.labels[due[at]]
-        turn, lead = likely_turn(job.turning, job.centres.rings[label], job.rings[item], buffer)
+        turn, lead = likely_turn(job.pair_kernel, job.centres.rings[label], job.rings[item], buffer)
         if not lead > 0:  # too close to call
             best, turn, next_best = best_turn(
-                job.direct, job.centres.unrolled[label], job.rings[item]
+                job.exact, job.centres.unrolled[label], job.rings[item]
             )
             lead = next_best - best
         state.leads[item] = lead
-        state.places[item] = label * job.direct.turn_count + turn
+        state.places[item] = label * job.exact.turn_count + turn
 
 
 @step
 def _wear_leads(job: _Aligning, first: int, due: Array) -> int:
     """List a block's items whose centre is new or whose lead is used up, and count them."""
-    block, turns = slice(first, first + _BLOCK_ITEMS), job.direct.turn_count
+    block, turns = slice(first, first + _BLOCK_ITEMS), job.exact.turn_count
     labels, leads, places = job.state.labels[block], job.state.leads[block], job.state.places[block]
     ripples, count = job.state.ripples[block], 0
     for at in range(len(labels)):
@@ -109,12 +110,12 @@ def _wear_leads(job: _Aligning, first: int, due: Array) -> int:
 
 @BlockKernel
 def _distance_block(job: _Aligning, block: int) -> None:
-    buffer = new_buffer(job.turning)
+    buffer = new_buffer(job.pair_kernel)
     for item in range(block * _BLOCK_ITEMS, min((block + 1) * _BLOCK_ITEMS, len(job.rings))):
         label, rings = job.state.labels[item], job.rings[item]
-        squared = sure_squared(job.turning, job.centres.rings[label], rings, buffer)
+        squared = sure_squared(job.pair_kernel, job.centres.rings[label], rings, buffer)
         if squared < 0:
-            squared = best_turn(job.direct, job.centres.unrolled[label], rings)[0]
+            squared = best_turn(job.exact, job.centres.unrolled[label], rings)[0]
         job.squared[item] = squared
 
 
@@ -122,7 +123,7 @@ def update_sums(rings: Array, state: Alignment, sums: Array, counts: Array, thre
     """Move the items whose place changed between the sums, and count them."""
     changed = np.flatnonzero(state.places != state.summed)
     job = _Summing(rings.reshape(len(rings), -1), changed, state, sums, counts, threads)
-    _sum_block(job, threads, DIRECT_COST * len(changed) * rings[0].size, threads)
+    _sum_block(job, threads, EXACT_COST * len(changed) * rings[0].size, threads)
     state.summed[:] = state.places
     return len(changed)
 

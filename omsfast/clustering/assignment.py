@@ -3,7 +3,7 @@
 Items that lie near each other share a leaf. For each centre, a leaf keeps a *gap*: how much
 farther, at least, that centre is from any of its items than the item's own. The centres' moves
 wear the gaps down (Elkan's bound), and a centre is tried again only when its gap is used up.
-Wherever the tile's rounding could decide, the direct routine does, so skipping changes nothing.
+Wherever rounding could decide, the exact kernel does, so skipping changes nothing.
 """
 
 from typing import NamedTuple
@@ -11,12 +11,12 @@ from typing import NamedTuple
 import numpy as np
 
 from omsfast.clustering.centres import Centres
-from omsfast.matching.kernels.exact import Direct, best_turn
+from omsfast.matching.kernels.exact import ExactKernel, best_turn
 from omsfast.matching.kernels.microkernel import (
     BAND,
     RELATIVE_ERROR,
     Band,
-    Tile,
+    Microkernel,
     estimate,
     leaf_at,
     new_band,
@@ -28,6 +28,7 @@ from omsfast.runtime.blocks import BlockKernel
 from omsfast.runtime.jit import step
 from omsfast.runtime.memory import Array
 from omsfast.runtime.native import address, empty_aligned
+from omsfast.runtime.rounding import ceil_div
 from omsfast.runtime.simd.lanes import (
     Lanes,
     if_less,
@@ -53,7 +54,7 @@ class Leaves(NamedTuple):
 
     @classmethod
     def of(cls, order: Array, clusters: int) -> "Leaves":
-        gaps = np.zeros((-(-len(order) // LEAF), clusters), np.float32)
+        gaps = np.zeros((ceil_div(len(order), LEAF), clusters), np.float32)
         return cls(
             order, np.full(len(order), -1, np.int32), np.zeros(len(gaps) * LEAF, np.float32), gaps
         )
@@ -63,14 +64,14 @@ def assign(
     rings: Array, panels: Array, leaves: Leaves, centres: Centres, labels: Array, measure: Measure
 ) -> None:
     """Update `labels`. It and `rings` are in the items' order, `panels` in the leaves'."""
-    job = _Assignment(*measure.routines(rings), rings, panels, leaves, centres, labels)
+    job = _Assignment(*measure.kernels(rings), rings, panels, leaves, centres, labels)
     work = measure.work(rings, len(centres.moves) + LANES)
-    _assign_block(job, -(-len(leaves.gaps) // _BLOCK_LEAVES), work, measure.threads)
+    _assign_block(job, ceil_div(len(leaves.gaps), _BLOCK_LEAVES), work, measure.threads)
 
 
 class _Assignment(NamedTuple):
-    tile: Tile
-    direct: Direct
+    microkernel: Microkernel
+    exact: ExactKernel
     rings: Array
     panels: Array
     leaves: Leaves
@@ -95,8 +96,8 @@ def _assign_block(job: _Assignment, block: int) -> None:
         for first in range(0, count, BAND):
             rows = min(BAND, count - first)
             for i in range(rows):
-                band.members[i] = active[first + i]
-            estimate(job.tile, band, rows, leaf, 0, False, address(band.estimates, 0))
+                band.query_rows[i] = active[first + i]
+            estimate(job.microkernel, band, rows, leaf, 0, False, address(band.estimates, 0))
             _keep_two_least(band, rows, len(leaf), best)
             _renew_gaps(band, rows, len(leaf), best, gaps)
         _choose(job, number * LEAF, best, active[:count], labels)
@@ -118,7 +119,7 @@ def _wear_gaps(gaps: Array, labels: Array, moves: Array, active: Array) -> int:
 
 @step
 def _start_leaf(job: _Assignment, leaf: Array, best: Array) -> None:
-    none, error = splat(np.float32(np.inf)), splat(np.float32(job.tile.error))
+    none, error = splat(np.float32(np.inf)), splat(np.float32(job.microkernel.error))
     for panel in range(len(leaf)):
         scale = load(leaf[panel, SCALE], 0) + splat(np.float32(job.centres.scale))
         store(best[_ERROR], panel * LANES, scale * error)
@@ -133,7 +134,7 @@ def _keep_two_least(band: Band, rows: int, panels: int, best: Array) -> None:
         nearest = load(best[_NEAREST], at)
         for i in range(rows):
             value = load(band.estimates, i * LEAF + at)
-            nearest = if_less(value, low, splat(np.float32(band.members[i])), nearest)
+            nearest = if_less(value, low, splat(np.float32(band.query_rows[i])), nearest)
             low, runner_up = minimum(value, low), minimum(maximum(value, low), runner_up)
         store(best[_LOW], at, low)
         store(best[_RUNNER_UP], at, runner_up)
@@ -156,7 +157,7 @@ def _renew_gaps(band: Band, rows: int, panels: int, best: Array, gaps: Array) ->
             value = minimum(load(band.estimates, i * LEAF + at), greatest)
             other = sqrt(maximum(value * shrink - load(best[_ERROR], at), zero))
             gap = minimum(other - load(best[_OWN], at), gap)
-        gaps[band.members[i]] = least(gap)
+        gaps[band.query_rows[i]] = least(gap)
 
 
 @step
@@ -177,7 +178,7 @@ def _choose(job: _Assignment, start: int, best: Array, active: Array, labels: Ar
         if label < 0:  # too close to call
             item, smallest = job.rings[job.leaves.order[start + j]], np.inf
             for centre in active:
-                squared = best_turn(job.direct, job.centres.unrolled[centre], item)[0]
+                squared = best_turn(job.exact, job.centres.unrolled[centre], item)[0]
                 if squared < smallest:
                     smallest, label = squared, centre
         if label != labels[j]:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from omsfast.matching.kernels.exact import Direct, direct_for, unroll, unrolled_shape
+from omsfast.matching.kernels.exact import ExactKernel, exact_kernel_for, unroll, unrolled_shape
 from omsfast.matching.kernels.packing import SCALE, basis, pack_queries
 from omsfast.matching.options import Measure
 from omsfast.matching.turns import Turns
@@ -29,7 +29,7 @@ def prepare(centres: Array, previous: Array, origin: Array, measure: Measure) ->
     moves = centres - previous.astype(float)
     squares = (moves**2).sum((1, 2)), _squared_swings(moves, measure.turns)
     lengths, swings = (_SAFETY * np.sqrt(squares)).astype(np.float32)
-    unrolled = _unroll_all(direct_for(measure.turns), centres)
+    unrolled = _unroll_all(exact_kernel_for(measure.turns), centres)
     return Centres(centres, queries, unrolled, float(queries[:, SCALE].max()), lengths, swings)
 
 
@@ -49,8 +49,8 @@ def _chords(turns: Turns) -> tuple[Array, Array]:
 
 
 @allocating_kernel
-def _unroll_all(direct: Direct, centres: Array) -> Array:
-    unrolled = np.empty((len(centres), *unrolled_shape(direct, centres.shape[1])))
+def _unroll_all(exact: ExactKernel, centres: Array) -> Array:
+    unrolled = np.empty((len(centres), *unrolled_shape(exact, centres.shape[1])))
     for number in range(len(centres)):
-        unroll(direct, centres[number], unrolled[number])
+        unroll(exact, centres[number], unrolled[number])
     return unrolled

@@ -9,9 +9,9 @@ from typing import Literal, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from omsfast.clustering.chunks import Members
+from omsfast.clustering.dask_partition import DaskPartition
 from omsfast.clustering.lloyd import iterate
-from omsfast.clustering.remote import RemoteMembers
+from omsfast.clustering.partition import Partition
 from omsfast.clustering.seeding import STARTS
 from omsfast.errors import InputError, whole_number
 from omsfast.matching.model import MatchingModel
@@ -67,14 +67,14 @@ class KMeans(MatchingModel):
         )
 
         sample = rings[:: len(rings) // _VARIANCE_SAMPLE + 1]
-        members = (
-            Members(rings, measure)
+        partition = (
+            Partition(rings, measure)
             if self.client is None
-            else RemoteMembers(rings, measure, self.client)
+            else DaskPartition(rings, measure, self.client)
         )
         tolerance = self.tol * sample.var((0, 2), float).mean()
         runs = (
-            iterate(members, frozen(start), self.update == "aligned", max_iter, tolerance)
+            iterate(partition, frozen(start), self.update == "aligned", max_iter, tolerance)
             for start in self._starts(rings, clusters, measure)
         )
         best = min(runs, key=lambda run: run.inertia)
@@ -101,9 +101,9 @@ class KMeans(MatchingModel):
         comparison = compare(X, self.cluster_centers_, ("X", "the fit"), **self._options())
         if len(comparison.first) == 0:
             return np.empty(0, np.int64)
-        members = Members(comparison.first, comparison.measure)
-        members.restart(comparison.second)
-        return members.places()[0].astype(np.int64)
+        partition = Partition(comparison.first, comparison.measure)
+        partition.restart(comparison.second)
+        return partition.places()[0].astype(np.int64)
 
     def fit_predict(self, X: ArrayLike, y: object = None) -> Array:
         return self.fit(X).labels_

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from omsfast.clustering.chunks import Members
-from omsfast.clustering.remote import RemoteMembers
+from omsfast.clustering.dask_partition import DaskPartition
+from omsfast.clustering.partition import Partition
 from omsfast.matching.turns import Turns
 from omsfast.runtime.memory import Array, frozen
 
@@ -27,46 +27,52 @@ class Run:
 
 
 def iterate(
-    members: Members | RemoteMembers, centres: Array, aligned: bool, max_iter: int, tolerance: float
+    partition: Partition | DaskPartition,
+    centres: Array,
+    aligned: bool,
+    max_iter: int,
+    tolerance: float,
 ) -> Run:
     """`tolerance` is the summed squared move of the centres at which to stop."""
-    members.restart(centres)
+    partition.restart(centres)
     seen: dict[bytes, int] = {}
     iteration, stop, converged = 0, max_iter, False
     while iteration < stop and not converged:
-        previous, centres = centres, _next_centres(members, centres, aligned)
-        changed, iteration = members.follow(centres), iteration + 1
+        previous, centres = centres, _next_centres(partition, centres, aligned)
+        changed, iteration = partition.follow(centres), iteration + 1
         move = (np.subtract(centres, previous, dtype=float) ** 2).sum()
         settled = changed == 0 or move <= tolerance
-        converged = bool(move == 0 or (settled and members.counts.all()))
+        converged = bool(move == 0 or (settled and partition.counts.all()))
         if not aligned and stop == max_iter:
             # The paper's update can cycle. Go only as far round as the epoch limit would.
             period = iteration - seen.setdefault(hashlib.sha256(centres.data).digest(), iteration)
             stop = iteration + (max_iter - iteration) % period if period else stop
-    labels, turns = members.places()
+    labels, turns = partition.places()
     return Run(
         centres,
         labels,
-        members.measure.turns.undo(turns),
-        members.squared_distances(),
+        partition.measure.turns.undo(turns),
+        partition.squared_distances(),
         iteration,
         converged,
     )
 
 
-def _next_centres(members: Members | RemoteMembers, centres: Array, aligned: bool) -> Array:
-    sums = _turned_back(members.sums, members.measure.turns) if aligned else members.sums.sum(1)
-    empty = members.counts == 0
+def _next_centres(partition: Partition | DaskPartition, centres: Array, aligned: bool) -> Array:
+    sums = (
+        _turned_back(partition.sums, partition.measure.turns) if aligned else partition.sums.sum(1)
+    )
+    empty = partition.counts == 0
     means = np.where(
-        empty[:, None, None], centres, sums / np.maximum(members.counts, 1)[:, None, None]
+        empty[:, None, None], centres, sums / np.maximum(partition.counts, 1)[:, None, None]
     )
     if empty.any():
         # Each takes one of the worst-served items, unless those differ only by rounding.
-        squared = members.squared_distances()
+        squared = partition.squared_distances()
         farthest = np.argsort(-squared, kind="stable")[: empty.sum()]
-        rounding = 1e-12 * (members.rings[farthest].astype(float) ** 2).sum((1, 2))
+        rounding = 1e-12 * (partition.rings[farthest].astype(float) ** 2).sum((1, 2))
         farthest = farthest[squared[farthest] > rounding]
-        means[np.flatnonzero(empty)[: len(farthest)]] = members.rings[farthest]
+        means[np.flatnonzero(empty)[: len(farthest)]] = partition.rings[farthest]
     return frozen(means)
 
 

@@ -10,6 +10,7 @@ from omsfast.matching.kernels.divergence import span_distances
 from omsfast.matching.turns import Turns
 from omsfast.runtime.jit import kernel
 from omsfast.runtime.memory import Array, aligned, require_memory
+from omsfast.runtime.rounding import round_up
 from omsfast.runtime.simd.vector import LANES
 
 MEAN_DISTANCE = 0.5  # it stands in where there is no evidence
@@ -47,7 +48,7 @@ class Fusion:
             size *= turns.orientations if scaling.metric == "oms" else 1
             spans.append((KERNELS[scaling.metric], self.width, self.width + size))
             self.columns[name] = slice(self.width, self.width + size)
-            self.width += -(-size // LANES) * LANES
+            self.width += round_up(size, LANES)
         self._spans = np.array(spans, np.intp).reshape(-1, 3)
         lines = [(self.weights[name], s.slope, s.floor) for name, s in self.scalings.items()]
         self._lines = np.array(lines, np.float32).reshape(-1, 3)

@@ -16,6 +16,7 @@ from omsfast.matching.rings import as_rings
 from omsfast.runtime.blocks import BlockKernel, thread_count
 from omsfast.runtime.jit import step
 from omsfast.runtime.memory import Array, frozen
+from omsfast.runtime.rounding import ceil_div
 
 _CHUNK = 4096
 _BLOCK_ROWS = 256
@@ -119,7 +120,7 @@ class Whitener(Model):
             frozen(self.shape_matrix_, float),
             np.empty(rings.shape, np.float32),
         )
-        blocks = -(-len(rings) // _BLOCK_ROWS)
+        blocks = ceil_div(len(rings), _BLOCK_ROWS)
         _whiten_block(job, blocks, 500 * rings.size, thread_count(self.n_jobs))
         return job.out
 

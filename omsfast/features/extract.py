@@ -128,7 +128,7 @@ def describe(
 ) -> Generator[Described | ImageError, None, None]:
     """The outcome of each of about `count` requests, in order. Close it to stop the threads."""
     if limits.client is not None:
-        yield from _describe_on_cluster(requests, count, recipe, limits)
+        yield from _describe_with_dask(requests, count, recipe, limits)
         return
     budget = Budget()
     with ThreadPool(limits.threads) as pool:
@@ -140,7 +140,7 @@ def describe(
             yield from results
 
 
-def _describe_on_cluster(
+def _describe_with_dask(
     requests: Iterable[Request], count: int, recipe: Recipe, limits: Limits
 ) -> Iterator[Described | ImageError]:
     source, size = iter(requests), max(1, min(_TASK_IMAGES, count // 32))

@@ -122,7 +122,7 @@ class Searcher:
             if client is None:
                 keys = self.keys(space, points, depth, scope)
             else:
-                keys = self._keys_on_cluster(options, points, depth, scope, client)
+                keys = self._keys_with_dask(options, points, depth, scope, client)
             return [split_keys(row[row != EMPTY])[1] for row in keys]
 
         points = space.place(queries)
@@ -167,7 +167,7 @@ class Searcher:
             variant = space.placement, max(scope.first_id, entry.first_id), scope.labelled
             yield self.cache.get(entry, "points", functools.partial(place, entry), variant)
 
-    def _keys_on_cluster(
+    def _keys_with_dask(
         self, options: SearchOptions, points: Array, k: int, scope: Scope, client: Client
     ) -> Array:
         shares = [scope._replace(layouts=[entry], segments=[]) for entry in scope.layouts]

@@ -80,11 +80,11 @@ def _matrix(
             if client is None:
                 fill(slide.first, slide.second, comparison.measure, result, keep_least=number > 0)
             else:
-                _fill_on_cluster(slide, comparison.measure, result, number > 0, client)
+                _fill_with_dask(slide, comparison.measure, result, number > 0, client)
     return result
 
 
-def _fill_on_cluster(
+def _fill_with_dask(
     slide: Slide, measure: Measure, out: Array, keep_least: bool, client: Client
 ) -> None:
     count, condensed = len(slide.second), out.ndim == 1

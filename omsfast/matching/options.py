@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from omsfast.features.gabor.bank import GaborBank
-from omsfast.matching.kernels.exact import Direct, direct_for
-from omsfast.matching.kernels.microkernel import Tile, tile_for
+from omsfast.matching.kernels.exact import ExactKernel, exact_kernel_for
+from omsfast.matching.kernels.microkernel import Microkernel, microkernel_for
 from omsfast.matching.rings import as_ring_pair
 from omsfast.matching.turns import Turns
 from omsfast.matching.zoom import Slide, slides
@@ -39,8 +39,8 @@ class Measure:
     squared: bool
     threads: int
 
-    def routines(self, rings: Array) -> tuple[Tile, Direct]:
-        return tile_for(self.turns, rings.shape[1]), direct_for(self.turns)
+    def kernels(self, rings: Array) -> tuple[Microkernel, ExactKernel]:
+        return microkernel_for(self.turns, rings.shape[1]), exact_kernel_for(self.turns)
 
     def work(self, first: Array, items: int) -> float:
         """The cost of estimating every row of `first` against so many items."""

@@ -8,10 +8,10 @@ from numpy.typing import ArrayLike
 
 from omsfast.errors import InputError
 from omsfast.matching.kernels.exact import (
-    DIRECT_COST,
-    Direct,
+    EXACT_COST,
+    ExactKernel,
     best_turn,
-    direct_for,
+    exact_kernel_for,
     reported,
     unroll,
     unrolled_shape,
@@ -19,6 +19,7 @@ from omsfast.matching.kernels.exact import (
 from omsfast.matching.options import Measure, Options, compare
 from omsfast.runtime.blocks import BlockKernel
 from omsfast.runtime.memory import Array
+from omsfast.runtime.rounding import ceil_div
 
 _BLOCK_ROWS = 256
 
@@ -70,14 +71,14 @@ def best_turns(first: Array, second: Array, measure: Measure) -> tuple[Array, Ar
     """For checked rings, each pair's distance and the number of the turn that attains it."""
     count = len(second) if len(first) == 1 else len(first)
     results = np.empty(count, np.float32), np.empty(count, np.intp)
-    job = _Pairs(direct_for(measure.turns), first, second, measure.squared, *results)
-    work = measure.work(first[:1], count * DIRECT_COST)
-    _match_block(job, -(-count // _BLOCK_ROWS), work, measure.threads)
+    job = _Pairs(exact_kernel_for(measure.turns), first, second, measure.squared, *results)
+    work = measure.work(first[:1], count * EXACT_COST)
+    _match_block(job, ceil_div(count, _BLOCK_ROWS), work, measure.threads)
     return results
 
 
 class _Pairs(NamedTuple):
-    direct: Direct
+    exact: ExactKernel
     first: Array
     second: Array
     squared: bool
@@ -87,11 +88,11 @@ class _Pairs(NamedTuple):
 
 @BlockKernel
 def _match_block(job: _Pairs, block: int) -> None:
-    unrolled = np.empty(unrolled_shape(job.direct, job.first.shape[1]))
+    unrolled = np.empty(unrolled_shape(job.exact, job.first.shape[1]))
     start = block * _BLOCK_ROWS
     for row in range(start, min(start + _BLOCK_ROWS, len(job.turns))):
         if row == start or len(job.first) > 1:
-            unroll(job.direct, job.first[row % len(job.first)], unrolled)
+            unroll(job.exact, job.first[row % len(job.first)], unrolled)
         other = job.second[row % len(job.second)]
-        distance, job.turns[row], _ = best_turn(job.direct, unrolled, other)
+        distance, job.turns[row], _ = best_turn(job.exact, unrolled, other)
         job.distances[row] = reported(distance, job.squared)

@@ -4,6 +4,7 @@ import numpy as np
 
 from omsfast.runtime.jit import step
 from omsfast.runtime.memory import Array
+from omsfast.runtime.rounding import ceil_div
 
 WORD = 64
 NO_BITS, ONE_BIT, ALL_BITS = np.uint64(0), np.uint64(1), ~np.uint64(0)
@@ -12,8 +13,8 @@ NO_BITS, ONE_BIT, ALL_BITS = np.uint64(0), np.uint64(1), ~np.uint64(0)
 def pack(flags: Array) -> Array:
     """(sets, size) of bool to (sets, words) of uint64. The spare bits are clear."""
     sets, size = flags.shape
-    packed = np.zeros((sets, -(-size // WORD) * 8), np.uint8)
-    packed[:, : -(-size // 8)] = np.packbits(flags, axis=1, bitorder="little")
+    packed = np.zeros((sets, ceil_div(size, WORD) * 8), np.uint8)
+    packed[:, : ceil_div(size, 8)] = np.packbits(flags, axis=1, bitorder="little")
     return packed.view(np.uint64)
 
 

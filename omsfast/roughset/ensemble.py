@@ -13,6 +13,7 @@ from omsfast.roughset.pairs import separations
 from omsfast.runtime.blocks import BlockKernel, thread_count
 from omsfast.runtime.jit import step
 from omsfast.runtime.memory import Array, frozen
+from omsfast.runtime.rounding import ceil_div
 
 _ROUNDS_PER_SAMPLE = 128  # comparing rows costs far more than a round, so rounds share a sample
 _LEAST_SAMPLES = 32
@@ -105,7 +106,7 @@ def _deal(groups: Array, rounds: int, generator: np.random.Generator) -> Array:
     """(rounds, offered). Groups are dealt like cards, so all are offered about equally often."""
     hand = min(len(groups), max(_LEAST_OFFERED, math.isqrt(len(groups))))
     hands = len(groups) // hand
-    decks = generator.permuted(np.tile(groups, (-(-rounds // hands), 1)), axis=1)
+    decks = generator.permuted(np.tile(groups, (ceil_div(rounds, hands), 1)), axis=1)
     return frozen(decks[:, : hands * hand].reshape(-1, hand)[:rounds], np.intp)
 
 

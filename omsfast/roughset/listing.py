@@ -16,6 +16,7 @@ from omsfast.roughset.hitting_sets import minimal_hitting_sets
 from omsfast.roughset.pairs import NO_RIVAL, separations
 from omsfast.roughset.relation import Relation, relation_of, unrivalled
 from omsfast.runtime.memory import Array
+from omsfast.runtime.rounding import ceil_div
 
 _DEFAULT_LIMIT = 10_000
 # Work is counted in rough nanoseconds, not timed, so that a table is refused everywhere or nowhere.
@@ -83,7 +84,7 @@ class _Listing:
         rivals = self.relation.rivals(list(attributes), self.positive)
         failed = np.flatnonzero(rivals != NO_RIVAL)
         if len(failed):
-            failed = failed[:: -(-len(failed) // _PAIRS_READ)]
+            failed = failed[:: ceil_div(len(failed), _PAIRS_READ)]
             self._learn(self.positive[failed], rivals[failed])
             return False
         self.found.add(attributes)

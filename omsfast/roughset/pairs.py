@@ -9,6 +9,7 @@ from omsfast.roughset.coding import MISSING
 from omsfast.runtime.blocks import BlockKernel
 from omsfast.runtime.jit import step
 from omsfast.runtime.memory import Array, frozen
+from omsfast.runtime.rounding import ceil_div
 
 NO_RIVAL = -1
 
@@ -25,7 +26,7 @@ cells_differ = step(differ)
 
 def separations(codes: Array, first: Array, second: Array, threads: int = 1) -> Array:
     """(attributes, words): for each attribute, the set of pairs (first[i], second[i]) it parts."""
-    out = np.empty((len(codes), -(-len(first) // WORD)), np.uint64)
+    out = np.empty((len(codes), ceil_div(len(first), WORD)), np.uint64)
     job = _Pairs(codes, frozen(first, np.uint32), frozen(second, np.uint32), out)
     _separate(job, len(codes), _PAIR_WORK * len(codes) * len(first), threads)
     return out

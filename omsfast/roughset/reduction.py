@@ -8,6 +8,7 @@ from omsfast.roughset.coding import Column, Table
 from omsfast.roughset.pairs import NO_RIVAL, differ, separations
 from omsfast.roughset.relation import Relation, relation_of, unrivalled
 from omsfast.runtime.memory import Array
+from omsfast.runtime.rounding import ceil_div
 
 _VOTING_PAIRS = 4096  # enough to measure the share that an attribute parts to within 1%
 
@@ -56,7 +57,7 @@ def _sufficient(relation: Relation, rows: Array) -> list[int]:
     rivals = relation.rivals(chosen, rows)
     while (rivalled := rivals != NO_RIVAL).any():
         rows, rivals = rows[rivalled], rivals[rivalled]
-        stride = -(-len(rows) // _VOTING_PAIRS)
+        stride = ceil_div(len(rows), _VOTING_PAIRS)
         votes = np.bitwise_count(separations(relation.codes, rows[::stride], rivals[::stride]))
         chosen.append(int(votes.sum(1).argmax()))
         column = relation.codes[chosen[-1]]

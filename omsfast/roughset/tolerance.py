@@ -17,8 +17,9 @@ from omsfast.runtime.blocks import BlockKernel
 from omsfast.runtime.jit import kernel, step
 from omsfast.runtime.memory import Array, frozen
 from omsfast.runtime.native import lowest_bit
+from omsfast.runtime.rounding import ceil_div
 
-_TILE_WORDS = 128  # 8,192 rows: the sets in use stay in the cache while a block goes by
+_STRIPE_WORDS = 128  # 8,192 rows: the sets in use stay in the cache while a block goes by
 _BLOCK_ROWS = 512
 _MOST_SETS = 32  # more values than this share sets, which are then no larger than the codes
 _EVERY_ROW = 0  # the set of a missing value
@@ -28,7 +29,7 @@ _SAME, _SEVERAL = -1, -2
 class _Sets(NamedTuple):
     """Bits stand for rows in order of decision, so that a row's own class is one run to skip."""
 
-    words: Array  # (tiles, sets, words)
+    words: Array  # (stripes, sets, words)
     first: Array  # (attributes + 1,): where each attribute's sets begin
     order: Array  # (rows,): the row that each bit stands for
     runs: Array  # (decisions + 1,): where each decision's bits begin
@@ -52,8 +53,8 @@ class Tolerance:
         order = np.argsort(decision, kind="stable")
         runs = np.searchsorted(decision[order], np.arange(decision.max() + 2))
         first = np.cumsum([_EVERY_ROW + 1, *np.minimum(codes.max(1), _MOST_SETS)])
-        words = -(-len(order) // WORD)
-        shape = -(-words // _TILE_WORDS), first[-1], min(words, _TILE_WORDS)
+        words = ceil_div(len(order), WORD)
+        shape = ceil_div(words, _STRIPE_WORDS), first[-1], min(words, _STRIPE_WORDS)
         self._sets = _Sets(np.zeros(shape, np.uint64), first, order, runs)
         _fill(self._sets, codes)
 
@@ -69,7 +70,7 @@ class Tolerance:
         return rows * (20 + attributes * (5 + rows / 1000))
 
     def _scan(self, attributes: list[int], doubtful: list[int], rows: Array) -> _Scan:
-        blocks = -(-len(rows) // _BLOCK_ROWS)
+        blocks = ceil_div(len(rows), _BLOCK_ROWS)
         job = _Scan(
             self.codes,
             self.decision,
@@ -90,17 +91,17 @@ def _set_of(sets: _Sets, attribute: int, code: int) -> int:
 
 @kernel
 def _fill(sets: _Sets, codes: Array) -> None:
-    tile_words = sets.words.shape[2]
+    stripe_words = sets.words.shape[2]
     for attribute in range(len(codes)):
         for position in range(len(sets.order)):
-            tile, word = divmod(position // WORD, tile_words)
+            stripe, word = divmod(position // WORD, stripe_words)
             code = codes[attribute, sets.order[position]]
-            sets.words[tile, _EVERY_ROW, word] |= bit(position)
+            sets.words[stripe, _EVERY_ROW, word] |= bit(position)
             if code == MISSING:
                 for member in range(sets.first[attribute], sets.first[attribute + 1]):
-                    sets.words[tile, member, word] |= bit(position)
+                    sets.words[stripe, member, word] |= bit(position)
             else:
-                sets.words[tile, _set_of(sets, attribute, code), word] |= bit(position)
+                sets.words[stripe, _set_of(sets, attribute, code), word] |= bit(position)
 
 
 @BlockKernel
@@ -113,30 +114,30 @@ def _scan_block(job: _Scan, block: int) -> None:
         for place in range(len(rows)):
             own_sets[place, at] = _set_of(job.sets, attribute, job.codes[attribute, rows[place]])
 
-    tiles, _, words = job.sets.words.shape
+    stripes, _, words = job.sets.words.shape
     near, equal = np.empty(words, np.uint64), np.empty(words, np.uint64)
     doubtful = job.doubtful[block]
-    for turn in range(tiles):
-        tile = (block + turn) % tiles  # blocks start apart, so that rivals are a fair sample
+    for turn in range(stripes):
+        stripe = (block + turn) % stripes  # blocks start apart, for a fair sample of rivals
         for place in range(len(rows)):
             if (
                 job.rivals[start + place] == NO_RIVAL
-                and _other_classes(job.sets, tile, job.decision[rows[place]], equal)
-                and _narrow(job.sets.words[tile], own_sets[place], doubtful, equal, near)
+                and _other_classes(job.sets, stripe, job.decision[rows[place]], equal)
+                and _narrow(job.sets.words[stripe], own_sets[place], doubtful, equal, near)
             ):
-                job.rivals[start + place] = _examine(job, rows[place], tile, near, doubtful)
+                job.rivals[start + place] = _examine(job, rows[place], stripe, near, doubtful)
 
 
 @step
-def _other_classes(sets: _Sets, tile: int, decision: int, out: Array) -> bool:
-    """Write the tile's rows of other decisions. False if there is plainly none."""
+def _other_classes(sets: _Sets, stripe: int, decision: int, out: Array) -> bool:
+    """Write the stripe's rows of other decisions. False if there is plainly none."""
     size = len(out) * WORD
-    start = max(sets.runs[decision] - tile * size, 0)
-    stop = min(sets.runs[decision + 1] - tile * size, size)
+    start = max(sets.runs[decision] - stripe * size, 0)
+    stop = min(sets.runs[decision + 1] - stripe * size, size)
     if stop - start == size:
         return False
     for word in range(len(out)):
-        out[word] = sets.words[tile, _EVERY_ROW, word]
+        out[word] = sets.words[stripe, _EVERY_ROW, word]
     while start < stop:
         length = min(WORD - start % WORD, stop - start)
         out[start // WORD] &= ~((ALL_BITS >> np.uint64(WORD - length)) * bit(start))
@@ -145,14 +146,14 @@ def _other_classes(sets: _Sets, tile: int, decision: int, out: Array) -> bool:
 
 
 @step
-def _narrow(tile: Array, own_sets: Array, doubtful: Array, equal: Array, near: Array) -> bool:
+def _narrow(stripe: Array, own_sets: Array, doubtful: Array, equal: Array, near: Array) -> bool:
     """Leave in `near` the rows of `equal` that differ in one doubtful attribute at most."""
     for word in range(len(near)):
         near[word] = equal[word]
     for at in range(len(own_sets)):
         if own_sets[at] == _EVERY_ROW:
             continue
-        alike, forgiven = tile[own_sets[at]], ALL_BITS if doubtful[at] else NO_BITS
+        alike, forgiven = stripe[own_sets[at]], ALL_BITS if doubtful[at] else NO_BITS
         left = NO_BITS
         for word in range(len(near)):
             kept = (near[word] & alike[word]) | (equal[word] & forgiven)
@@ -165,13 +166,13 @@ def _narrow(tile: Array, own_sets: Array, doubtful: Array, equal: Array, near: A
 
 
 @step
-def _examine(job: _Scan, row: int, tile: int, near: Array, doubtful: Array) -> int:
+def _examine(job: _Scan, row: int, stripe: int, near: Array, doubtful: Array) -> int:
     """A rival among the candidates, if any. Attributes that prove needed stop being doubtful."""
     for turn in range(len(near)):
         word = (row + turn) % len(near)
         candidates = near[word]
         while candidates:
-            other = job.sets.order[(tile * len(near) + word) * WORD + lowest_bit(candidates)]
+            other = job.sets.order[(stripe * len(near) + word) * WORD + lowest_bit(candidates)]
             candidates &= candidates - ONE_BIT
             difference = _only_difference(job, row, other)
             if difference == _SAME:

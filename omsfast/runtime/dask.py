@@ -1,4 +1,4 @@
-"""Run block functions on a Dask cluster. Workers use one thread for each task."""
+"""Run block functions on Dask's workers. Workers use one thread for each task."""
 
 import collections
 import os
@@ -32,7 +32,7 @@ def connect(address: str) -> Client:
 def spread(
     client: Client | None, function: Callable[..., Result], tasks: Iterable[tuple[Any, ...]]
 ) -> Iterator[Result]:
-    """`function(*task)` for each task, in order: on the cluster, or without one right here.
+    """`function(*task)` for each task, in order: on Dask's workers, or without a client right here.
 
     Tasks carry their own data, so Dask runs them again if a worker dies.
     """
@@ -74,4 +74,4 @@ def _result(future: Any) -> Any:
     try:
         return future.result()
     except (KilledWorker, FutureCancelledError) as error:
-        raise ClusterError(f"the cluster gave up on a task: {error}") from None
+        raise ClusterError(f"Dask gave up on a task: {error}") from None

@@ -12,8 +12,10 @@ from typing import Any, TypeVar
 
 import numba
 from numba.core import caching, ccallback, compiler_lock, runtime
+from numba.extending import register_jitable
 
 from omsfast.runtime.forks import held_across_forks
+from omsfast.runtime.rounding import ceil_div, round_up
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -117,3 +119,5 @@ def _source_digest(module: str) -> str:
 
 
 held_across_forks(compiler_lock.global_compiler_lock)
+for _function in ceil_div, round_up:
+    register_jitable(_nrt=False, forceinline=True)(_function)

@@ -9,6 +9,7 @@ from omsfast.matching.kernels.packing import LEAF, PANELS_PER_LEAF
 from omsfast.runtime.jit import step
 from omsfast.runtime.memory import Array
 from omsfast.runtime.native import prefetch
+from omsfast.runtime.rounding import round_up
 from omsfast.runtime.simd.lanes import Lanes, bits_not_above, fma, load, maximum, splat, sqrt, store
 from omsfast.runtime.simd.vector import LANES
 from omsfast.search.tree import CELLS, COMPONENTS, Tree, coordinates
@@ -25,7 +26,7 @@ class Bounds(NamedTuple):
 
 
 def bounds_for(tree: Tree, queries: Array) -> Bounds:
-    points = np.zeros((COMPONENTS + 1, -(-len(queries) // LANES) * LANES), np.float32)
+    points = np.zeros((COMPONENTS + 1, round_up(len(queries), LANES)), np.float32)
     points[:-1, : len(queries)] = coordinates(queries, tree.centre, tree.axes)
     points[-1] = _ROUNDING * np.linalg.norm(points[:-1].astype(float), axis=0)
     return Bounds(tree.boxes, tree.cells, points)

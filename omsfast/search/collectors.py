@@ -1,11 +1,17 @@
-"""From the tile's flags to each query's best hits. Full scans and pruned ones both end here."""
+"""From the microkernel's flags to each query's best hits. Full and pruned scans end here."""
 
 from typing import NamedTuple
 
 import numpy as np
 
-from omsfast.matching.kernels.exact import Direct, best_turn, reported, unroll
-from omsfast.matching.kernels.microkernel import RELATIVE_ERROR, Band, Tile, estimate, next_flag
+from omsfast.matching.kernels.exact import ExactKernel, best_turn, reported, unroll
+from omsfast.matching.kernels.microkernel import (
+    RELATIVE_ERROR,
+    Band,
+    Microkernel,
+    estimate,
+    next_flag,
+)
 from omsfast.matching.kernels.packing import LEAF, SCALE, scale_of
 from omsfast.runtime.jit import step
 from omsfast.runtime.memory import Array
@@ -14,8 +20,8 @@ from omsfast.search.heap import hit_key, offer, worst_distance
 
 
 class Queries(NamedTuple):
-    tile: Tile
-    direct: Direct
+    microkernel: Microkernel
+    exact: ExactKernel
     squared: bool
     rings: Array
     packed: Array
@@ -45,13 +51,21 @@ def collect(
     """Offer the band's queries the leaf from item `start`. Returns whether any was near."""
     limits, ready = queries.limits[part], -1
     for i in range(count):
-        band.limits[i] = limits[band.members[i]]
-    estimate(queries.tile, band, count, leaf, queries.tile.error, False, address(band.estimates, 0))
+        band.limits[i] = limits[band.query_rows[i]]
+    estimate(
+        queries.microkernel,
+        band,
+        count,
+        leaf,
+        queries.microkernel.error,
+        False,
+        address(band.estimates, 0),
+    )
     place = next_flag(band, count, -1)
     while place >= 0:
         i, j = divmod(place, LEAF)
-        query, place = band.members[i], next_flag(band, count, place)
-        # The limit may have fallen since the tile set its flags.
+        query, place = band.query_rows[i], next_flag(band, count, place)
+        # The limit may have fallen since the microkernel set its flags.
         if (
             not is_eligible(queries, query, items, start + j)
             or band.estimates[i, j] - margin(queries, query, leaf, j) > limits[query]
@@ -65,13 +79,13 @@ def collect(
 def try_item(
     queries: Queries, part: int, query: int, items: Items, item: int, unrolled: Array, ready: int
 ) -> int:
-    """Score one pair directly. `unrolled` holds the query `ready`; returns which it holds now."""
+    """Score one pair exactly. `unrolled` holds the query `ready`; returns which it holds now."""
     heap, row = queries.heaps[query, part], items.rows[item]
     if hit_key(np.float32(0), row) >= heap[0]:  # among many copies, only early rows can win
         return ready
     if query != ready:
-        unroll(queries.direct, queries.rings[query], unrolled)
-    squared = best_turn(queries.direct, unrolled, items.rings[item])[0]
+        unroll(queries.exact, queries.rings[query], unrolled)
+    squared = best_turn(queries.exact, unrolled, items.rings[item])[0]
     offer(heap, hit_key(reported(squared, queries.squared), row))
     worst = worst_distance(heap)
     limit = (worst if queries.squared else worst * worst) * (1 + RELATIVE_ERROR)
@@ -81,8 +95,8 @@ def try_item(
 
 @step
 def margin(queries: Queries, query: int, leaf: Array, j: int) -> float:
-    """How far the tile's estimate may be off."""
-    return queries.tile.error * (queries.packed[query, SCALE] + scale_of(leaf, j))
+    """How far the microkernel's estimate may be off."""
+    return queries.microkernel.error * (queries.packed[query, SCALE] + scale_of(leaf, j))
 
 
 @step

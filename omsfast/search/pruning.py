@@ -24,6 +24,7 @@ from omsfast.runtime.blocks import BlockKernel
 from omsfast.runtime.jit import step
 from omsfast.runtime.memory import Array
 from omsfast.runtime.native import address, empty_aligned, lowest_bit, prefetch
+from omsfast.runtime.rounding import ceil_div
 from omsfast.runtime.simd.lanes import (
     bits_not_above,
     if_less,
@@ -42,7 +43,7 @@ from omsfast.search.tree import COMPONENTS, Tree
 BULK = "panels", "rings", "cells"  # the arrays of a tree that a search reads only in part
 _PANELS, _RINGS, _CELLS = range(3)
 
-_FEW_ITEMS = 32  # that are quicker to score directly
+_FEW_ITEMS = 32  # that are quicker to score exactly
 _CROWD = 100  # queries, which between them need nearly every leaf
 _GROUP = 1024  # the most queries in a block
 _VISITS = 1 << 20  # (query, leaf) pairs in a block: 0.1 s if nothing is skipped
@@ -56,13 +57,13 @@ def search_tree(search: Search, tree: Tree, removed: Array = NO_ROWS) -> Array:
     queries = search.queries(tree.centre)
     items, read = Items(tree.rings, tree.panels, tree.rows, removed), np.zeros((3, leaves), bool)
     sharing = measure.threads if search.parts == 1 else 1
-    group = min(_GROUP, -(-count // (sharing * LANES)) * LANES)
+    group = min(_GROUP, ceil_div(count, sharing * LANES) * LANES)
     below, beyond = np.full_like(search.limits[0], -1), np.full_like(search.limits[0], np.inf)
     job = _Job(
         queries, items, bounds_for(tree, search.rings), read, group, 0, leaves, below, beyond
     )
     work = measure.work(search.rings, 4 * leaves + 16 * LEAF)
-    _seed_block(job, -(-count // LANES), work, measure.threads)
+    _seed_block(job, ceil_div(count, LANES), work, measure.threads)
 
     search.limits[1:] = search.limits[0]
     near = np.float32(_NEAR) * search.limits[0]
@@ -72,7 +73,7 @@ def search_tree(search: Search, tree: Tree, removed: Array = NO_ROWS) -> Array:
             stop = min(first + stride, leaves)
             sweep = job._replace(first=first, stop=stop, floors=floors, ceilings=ceilings)
             work = measure.work(search.rings, (stop - first) * LEAF) * max(1, 8 // count)
-            _sweep_block(sweep, -(-count // group) * search.parts, work, measure.threads)
+            _sweep_block(sweep, ceil_div(count, group) * search.parts, work, measure.threads)
     return read
 
 
@@ -102,7 +103,7 @@ def _seed_block(job: _Job, block: int) -> None:
     band, heap = new_band(queries.packed, 0), np.empty(queries.heaps.shape[2], np.int64)
     width = min(2 + 2 * len(heap) // LEAF, leaves)
     for query in range(first, min(first + LANES, len(queries.rings))):
-        band.members[0] = query
+        band.query_rows[0] = query
         for at in range(len(heap)):
             heap[at] = EMPTY
         start = min(max(int(homes[0, query - first]) - width // 2, 0), leaves - width)
@@ -118,8 +119,8 @@ def _seed_block(job: _Job, block: int) -> None:
 
 @step
 def _offer_estimates(job: _Job, band: Band, leaf: Array, start: int, heap: Array) -> None:
-    queries, query = job.queries, band.members[0]
-    estimate(queries.tile, band, 1, leaf, 0, False, address(band.estimates, 0))
+    queries, query = job.queries, band.query_rows[0]
+    estimate(queries.microkernel, band, 1, leaf, 0, False, address(band.estimates, 0))
     for j in range(min(LEAF, len(job.items.rows) - start)):
         at_most = band.estimates[0, j] + margin(queries, query, leaf, j)
         if 0 <= at_most < worst_distance(heap) and is_eligible(
@@ -134,29 +135,31 @@ def _sweep_block(job: _Job, block: int) -> None:
     queries, parts = job.queries, len(job.queries.limits)
     group, part = divmod(block, parts)
     top, bottom = group * job.group, min((group + 1) * job.group, len(queries.rings))
-    band, members = new_band(queries.packed, 0), np.empty(job.group, np.intp)
-    unrolled = np.empty(unrolled_shape(queries.direct, queries.rings.shape[1]))
+    band, active = new_band(queries.packed, 0), np.empty(job.group, np.intp)
+    unrolled = np.empty(unrolled_shape(queries.exact, queries.rings.shape[1]))
     offsets, near = empty_aligned(COMPONENTS, LEAF, np.float32), np.empty(LEAF, np.intp)
     limits, ready, fetched = queries.limits[part], -1, -1
     for number in range(job.first + part, job.stop, parts):
-        count = _gather(job, number, top, bottom, limits, members)
+        count = _gather(job, number, top, bottom, limits, active)
         if count == 0:
             continue
         job.read[_CELLS, number] = True
         leaf, start = leaf_at(job.items.panels, number * LEAF), number * LEAF
-        count, bits = _sift(job.bounds, number, offsets, limits, members[:count])
-        # For one query, reading the leaf takes far longer than the tile.
+        count, bits = _sift(job.bounds, number, offsets, limits, active[:count])
+        # For one query, reading the leaf takes far longer than the microkernel.
         found = _list_items(bits, start, near) if count == 1 else LEAF
         if found <= _FEW_ITEMS:
             job.read[_RINGS, number] = True
-            ready = _try_items(job, part, members[0], near[:found], unrolled, ready)
+            ready = _try_items(job, part, active[0], near[:found], unrolled, ready)
             continue
         for first in range(0, count, BAND):
             rows = min(BAND, count - first)
             for i in range(rows):
-                band.members[i] = members[first + i]
+                band.query_rows[i] = active[first + i]
             if first == 0:
-                if number != fetched:  # the tile reads a leaf out of order, which memory is slow at
+                if (
+                    number != fetched
+                ):  # the microkernel reads a leaf out of order, which memory is slow at
                     prefetch(leaf)
                 if bottom - top >= _CROWD:
                     fetched = number + parts
@@ -169,15 +172,15 @@ def _sweep_block(job: _Job, block: int) -> None:
 
 @step
 def _sift(
-    bounds: Bounds, number: int, offsets: Array, limits: Array, members: Array
+    bounds: Bounds, number: int, offsets: Array, limits: Array, active: Array
 ) -> tuple[int, tuple[int, int]]:
     """Keep the queries that some item may be near. Returns how many, and the last one's items."""
     blur, count, last = open_cells(bounds, number, offsets), 0, (0, 0)
-    for at, query in enumerate(members):
+    for at, query in enumerate(active):
         if count == at == _TRIAL:
-            return len(members), last
+            return len(active), last
         bits = near_items(bounds, number, offsets, blur, query, limits[query])
-        members[count], near = query, bits[0] | bits[1] != 0
+        active[count], near = query, bits[0] | bits[1] != 0
         count, last = count + near, bits if near else last
     return count, last
 
@@ -203,7 +206,7 @@ def _try_items(job: _Job, part: int, query: int, near: Array, unrolled: Array, r
 
 
 @step
-def _gather(job: _Job, number: int, top: int, bottom: int, limits: Array, members: Array) -> int:
+def _gather(job: _Job, number: int, top: int, bottom: int, limits: Array, active: Array) -> int:
     """List the queries that need this leaf in this sweep, and count them."""
     count = 0
     for first in range(top, bottom, LANES):
@@ -213,6 +216,6 @@ def _gather(job: _Job, number: int, top: int, bottom: int, limits: Array, member
             ~bits_not_above(bounds, load(job.floors, first)) & (1 << min(bottom - first, LANES)) - 1
         )
         while bits:
-            members[count] = first + lowest_bit(bits)
+            active[count] = first + lowest_bit(bits)
             count, bits = count + 1, bits & bits - 1
     return count

@@ -9,6 +9,7 @@ from omsfast.matching.options import Measure
 from omsfast.runtime.blocks import BlockKernel
 from omsfast.runtime.jit import allocating_kernel
 from omsfast.runtime.memory import Array, frozen, require_memory
+from omsfast.runtime.rounding import ceil_div, round_up
 from omsfast.runtime.simd.vector import LANES
 from omsfast.search.collectors import Items, Queries, collect, is_eligible, try_item
 from omsfast.search.heap import EMPTY, sorted_keys
@@ -44,7 +45,7 @@ class Search:
         limit = (radius if measure.squared else radius * radius) * (1 + RELATIVE_ERROR)
         # Padded to whole vectors.
         self.limits = np.full(
-            (self.parts, -(-count // LANES) * LANES), limit if limit < 1e38 else np.inf, np.float32
+            (self.parts, round_up(count, LANES)), limit if limit < 1e38 else np.inf, np.float32
         )
 
     def queries(self, centre: Array | None) -> Queries:
@@ -55,17 +56,17 @@ class Search:
         if self.parts > 1:
             self.limits[:] = self.limits.min(0)
         found = self._own_rows, self._heaps, self.limits
-        return Queries(*measure.routines(self.rings), measure.squared, self.rings, packed, *found)
+        return Queries(*measure.kernels(self.rings), measure.squared, self.rings, packed, *found)
 
     def is_small(self, items: int) -> bool:
-        """Whether scoring so many items directly is quicker than preparing for the tile."""
+        """Whether scoring so many items exactly is quicker than preparing for the microkernel."""
         return len(self.rings) * items * self.measure.turns.substeps <= _FEW_PAIRS
 
     def scan(self, rings: Array, rows: Array | None = None) -> None:
         """Try every one of these items, which are reported as `rows`, or else by position."""
         if self._heaps.size == 0 or len(rings) == 0:
             return
-        length = -(-_CHUNK_VALUES // (rings[0].size * LEAF)) * LEAF
+        length = ceil_div(_CHUNK_VALUES, rings[0].size * LEAF) * LEAF
         centre = None if self.is_small(len(rings)) else centre_of(rings)
         queries = self.queries(centre)
         for start in range(0, len(rings), length):
@@ -83,7 +84,7 @@ class Search:
 
     def _scan(self, queries: Queries, rings: Array, panels: Array, rows: Array) -> None:
         items = Items(rings, panels, frozen(rows, np.int64), NO_ROWS)
-        blocks = -(-len(self.rings) // BAND) * self.parts
+        blocks = ceil_div(len(self.rings), BAND) * self.parts
         work = self.measure.work(self.rings, len(rings))
         _scan_block((queries, items), blocks, work, self.measure.threads)
 
@@ -94,7 +95,7 @@ class Search:
 
 @allocating_kernel
 def _try_all(queries: Queries, items: Items) -> None:
-    unrolled, ready = np.empty(unrolled_shape(queries.direct, queries.rings.shape[1])), -1
+    unrolled, ready = np.empty(unrolled_shape(queries.exact, queries.rings.shape[1])), -1
     for query in range(len(queries.rings)):
         for item in range(len(items.rows)):
             if is_eligible(queries, query, items, item):
@@ -105,11 +106,11 @@ def _try_all(queries: Queries, items: Items) -> None:
 def _scan_block(job: tuple[Queries, Items], block: int) -> None:
     """A band of queries against one part of the items."""
     queries, items = job
-    parts, leaves = len(queries.limits), -(-len(items.rows) // LEAF)
+    parts, leaves = len(queries.limits), ceil_div(len(items.rows), LEAF)
     number, part = divmod(block, parts)
     band = new_band(queries.packed, number * BAND)
     count = min(BAND, len(queries.rings) - number * BAND)
-    unrolled = np.empty(unrolled_shape(queries.direct, queries.rings.shape[1]))
+    unrolled = np.empty(unrolled_shape(queries.exact, queries.rings.shape[1]))
     for start in range(leaves * part // parts * LEAF, leaves * (part + 1) // parts * LEAF, LEAF):
         read_ahead(band, items.panels, start + LEAF)
         collect(queries, part, band, count, items, leaf_at(items.panels, start), start, unrolled)

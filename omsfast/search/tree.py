@@ -10,6 +10,7 @@ import numpy as np
 
 from omsfast.matching.kernels.packing import LEAF, basis, centre_of, pack
 from omsfast.runtime.memory import Array, frozen
+from omsfast.runtime.rounding import ceil_div
 
 COMPONENTS = 16
 CELLS = 256  # along each side of a box
@@ -88,11 +89,9 @@ def _split(points: Array) -> Array:
     order, cells = np.arange(points.shape[1]), [(0, points.shape[1])]
     while cells:
         start, stop = cells.pop()
-        if (leaves := -(-(stop - start) // LEAF)) > 1:
-            members, half = order[start:stop], leaves // 2 * LEAF
-            widest = (
-                points[:, members[:: len(members) // _SPREAD_SAMPLE + 1]].var(1, float).argmax()
-            )
-            members[:] = members[np.argpartition(points[widest, members], half)]
+        if (leaves := ceil_div(stop - start, LEAF)) > 1:
+            inside, half = order[start:stop], leaves // 2 * LEAF
+            widest = points[:, inside[:: len(inside) // _SPREAD_SAMPLE + 1]].var(1, float).argmax()
+            inside[:] = inside[np.argpartition(points[widest, inside], half)]
             cells += [(start, start + half), (start + half, stop)]
     return order

@@ -16,6 +16,7 @@ from omsfast.features.gabor.bank import GaborBank
 from omsfast.features.gabor.gains import bands_of, row_gains, support, window
 from omsfast.runtime.jit import kernel
 from omsfast.runtime.memory import Array, aligned, frozen, workspace
+from omsfast.runtime.rounding import ceil_div
 from omsfast.runtime.simd.vector import LANES
 from omsfast.runtime.thread_pool import ThreadPool
 
@@ -39,7 +40,7 @@ class Cells(NamedTuple):
 def describe_cells(grey: Array, inside: Array | None, threads: int) -> Cells:
     """`grey` runs from 0 to 1. Only the pixels `inside` count."""
     side = max(_LEAST_CELL, math.ceil(math.sqrt(grey.size / _MOST_CELLS)))
-    down, across = (-(-length // side) for length in grey.shape)
+    down, across = (ceil_div(length, side) for length in grey.shape)
     filters = BANK.scales * BANK.orientations
     sums = np.empty((down, across, filters + _GREY_BINS), np.float32)
 
@@ -62,7 +63,7 @@ def describe_cells(grey: Array, inside: Array | None, threads: int) -> Cells:
 
 def _spans(cells: int, side: int) -> list[slice]:
     """Divide the cells along one axis evenly among tiles."""
-    tiles = -(-cells // max(1, _TILE // side))
+    tiles = ceil_div(cells, max(1, _TILE // side))
     return [slice(cells * n // tiles, cells * (n + 1) // tiles) for n in range(tiles)]
 
 

@@ -3,7 +3,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import omsfast
-from omsfast.clustering import chunks
+from omsfast.clustering import partition
 from omsfast.evaluation.scores import clustering_accuracy
 from tests import reference
 
@@ -27,7 +27,7 @@ def blobs(rng, count, classes, size=8, noise=0.3):
 def test_skipping_gives_the_result_of_comparing_everything(
     rng, monkeypatch, clusters, size, options
 ):
-    monkeypatch.setattr(chunks, "_CHUNK_VALUES", 20_000)
+    monkeypatch.setattr(partition, "_CHUNK_VALUES", 20_000)
     X = blobs(rng, 1500, 12, size, noise=0.6)[0]
     model = omsfast.KMeans(clusters, init=X[:clusters], max_iter=15, tol=0, **options).fit(X)
     centres, labels, inertia = reference.kmeans(X, X[:clusters], 15, **options)

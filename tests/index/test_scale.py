@@ -79,10 +79,10 @@ def test_a_damaged_layout_is_an_error_and_can_be_made_again(large, features, arr
 
 
 def test_clustering_spills_to_disk_when_memory_is_short(large, run, monkeypatch):
-    from omsfast.clustering import chunks
+    from omsfast.clustering import partition
 
     expected = run("cluster", large.path, "-k", 4, "--starts", 1).stdout
-    for module in searcher, chunks:
+    for module in searcher, partition:
         monkeypatch.setattr(module, "fits_easily", lambda size: False)
     assert run("cluster", large.path, "-k", 4, "--starts", 1).stdout == expected
 

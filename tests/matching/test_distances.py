@@ -104,7 +104,7 @@ def test_signed_features_flip_left_to_right():
 
 
 def test_any_dtype_or_layout_needs_no_new_compilation(rng):
-    from omsfast.matching.kernels.matrix import _pairs_block, _tiles_block
+    from omsfast.matching.kernels.matrix import _packed_block, _pairs_block
 
     X = rng.integers(0, 100, (33, 6, 8))
     expected = omsfast.cdist(X.astype(np.float32), X)
@@ -115,7 +115,7 @@ def test_any_dtype_or_layout_needs_no_new_compilation(rng):
     forms += [np.asfortranarray(X), np.repeat(X, 2, 0)[::2], X.tolist(), locked, unaligned]
     for form in forms:
         assert_array_equal(omsfast.cdist(form, form), expected)
-    assert max(len(block._run.signatures) for block in (_pairs_block, _tiles_block)) == 1
+    assert max(len(block._run.signatures) for block in (_pairs_block, _packed_block)) == 1
 
 
 def test_out_may_be_a_memory_map(rng, tmp_path):

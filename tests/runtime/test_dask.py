@@ -57,7 +57,7 @@ def test_matrices_and_neighbours(client, rng, monkeypatch):
 
 
 def test_k_means_survives_a_killed_worker(client, rng, monkeypatch):
-    from omsfast.clustering import remote
+    from omsfast.clustering import dask_partition
 
     X, calls = rng.random((50_000, 6, 8), np.float32), []
 
@@ -65,7 +65,7 @@ def test_k_means_survives_a_killed_worker(client, rng, monkeypatch):
         calls.append(len(calls) == 2 and kill_a_worker(client))
         return dask.spread(*arguments)
 
-    monkeypatch.setattr(remote, "spread", spread)
+    monkeypatch.setattr(dask_partition, "spread", spread)
     local, far = (
         omsfast.KMeans(5, n_init=1, max_iter=5, client=where).fit(X) for where in (None, client)
     )

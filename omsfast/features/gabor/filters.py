@@ -19,6 +19,7 @@ from omsfast.features.gabor.lattice import choose_lattices
 from omsfast.runtime.forks import held_across_forks
 from omsfast.runtime.jit import kernel, step
 from omsfast.runtime.memory import Array, aligned
+from omsfast.runtime.rounding import ceil_div
 from omsfast.runtime.simd.complex_lanes import WIDTH
 from omsfast.runtime.simd.lanes import absolute, bits_not_above, load, splat, store
 from omsfast.runtime.simd.vector import LANES
@@ -122,7 +123,7 @@ def _lay_out(layout: _Layout, tables: Tables) -> None:
             row_start = row % STRIP * tables.first_pass[number].pitch
             for place in range((row - start) % rows, width, rows):
                 move = _add_moves(layout, number, place, row_start, tables, move)
-        tables.strips[number, -(-rows // STRIP)] = move
+        tables.strips[number, ceil_div(rows, STRIP)] = move
 
 
 @step

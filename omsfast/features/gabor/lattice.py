@@ -15,6 +15,7 @@ from omsfast.features.gabor.fft import FAST_LENGTHS, STRIP, relative_cost
 from omsfast.features.gabor.gains import Band
 from omsfast.runtime.jit import kernel, step
 from omsfast.runtime.memory import Array
+from omsfast.runtime.rounding import ceil_div
 
 # The constants below keep the worst error on natural images to about half of the tolerance.
 _LEAST_CLEARANCE = 4.5
@@ -39,8 +40,8 @@ def _grids(height: int, width: int) -> Array:
     """Every (rows, columns) that is cheaper than the pixels' own, the cheapest first."""
     (rows, row_costs), (columns, column_costs) = _lengths(width), _lengths(height)
     # Each pass takes whole strips.
-    first_pass = np.outer(-(-rows // STRIP), columns * column_costs)
-    second_pass = np.outer(rows * row_costs, -(-columns // STRIP))
+    first_pass = np.outer(ceil_div(rows, STRIP), columns * column_costs)
+    second_pass = np.outer(rows * row_costs, ceil_div(columns, STRIP))
     order = np.argsort(first_pass + second_pass, axis=None, kind="stable")
     across, down = np.divmod(order[: order.argmin()], len(columns))
     return np.column_stack([rows[across], columns[down]])

@@ -15,6 +15,7 @@ from omsfast.features.gabor.fft import STRIP, Transform, plan_for, transform
 from omsfast.images.picture import Picture
 from omsfast.runtime.jit import kernel, step
 from omsfast.runtime.memory import Array, frozen, workspace
+from omsfast.runtime.rounding import ceil_div
 from omsfast.runtime.simd.complex_lanes import (
     WIDTH,
     clear,
@@ -43,13 +44,13 @@ def periodic_spectra(pictures: list[Picture], pool: ThreadPool) -> Array:
     height, width = pictures[0].shape
     across, down = plan_for(width), plan_for(height)
     stack = _grey_stack(pictures)
-    row_strips, column_strips = -(-height // (2 * STRIP)), width // 2 // STRIP + 1
+    row_strips, column_strips = ceil_div(height, 2 * STRIP), width // 2 // STRIP + 1
     spectra = workspace("spectra", (len(stack), column_strips * STRIP, down.pitch), np.complex64)
     job = _Job(stack, spectra, across.record, down.record, _edge(width), _edge(height))
     room = 3 * STRIP * max(across.pitch, down.pitch) + max(across.scratch, down.scratch)
 
     def in_parts(run: Callable[..., None], strips: int) -> None:
-        size = -(-strips // max(1, stack.size // PART_PIXELS))
+        size = ceil_div(strips, max(1, stack.size // PART_PIXELS))
 
         def part(first: int) -> None:
             run(job, first, min(first + size, strips), workspace("strips", (room,), np.complex64))

@@ -8,13 +8,20 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from omsfast.errors import InputError
-from omsfast.matching.kernels.exact import Direct, best_turn, direct_for, unroll, unrolled_shape
+from omsfast.matching.kernels.exact import (
+    ExactKernel,
+    best_turn,
+    exact_kernel_for,
+    unroll,
+    unrolled_shape,
+)
 from omsfast.matching.rings import as_numbers
 from omsfast.matching.turns import Turns
 from omsfast.runtime.blocks import BlockKernel, thread_count
 from omsfast.runtime.jit import step
 from omsfast.runtime.memory import Array, aligned, frozen, require_memory
 from omsfast.runtime.native import address, pointer, prefetch_line
+from omsfast.runtime.rounding import ceil_div
 from omsfast.runtime.simd.lanes import Lanes, fma, lanewise, load, splat, total
 from omsfast.runtime.simd.vector import LANES, Vector
 
@@ -79,15 +86,15 @@ def span_distances(first: Array, second: Array, spans: Array, turns: Turns, thre
     out = aligned((len(spans), len(first), len(second)), np.float32)
     columns = max(1, _BLOCK_VALUES // max(first.shape[1], 1))
     job = _Job(
-        direct_for(turns), frozen(first), frozen(second), frozen(spans, np.intp), columns, out
+        exact_kernel_for(turns), frozen(first), frozen(second), frozen(spans, np.intp), columns, out
     )
-    blocks = -(-len(first) // _BLOCK_ROWS) * -(-len(second) // columns)
+    blocks = ceil_div(len(first), _BLOCK_ROWS) * ceil_div(len(second), columns)
     _span_block(job, blocks if out.size else 0, 10 * first.size * len(second), threads)
     return out
 
 
 class _Job(NamedTuple):
-    direct: Direct
+    exact: ExactKernel
     first: Array
     second: Array
     spans: Array
@@ -97,13 +104,13 @@ class _Job(NamedTuple):
 
 @BlockKernel
 def _span_block(job: _Job, block: int) -> None:
-    band, stretch = divmod(block, -(-len(job.second) // job.columns))
-    width, size = job.first.shape[1], job.direct.interpolation.shape[1]
+    band, stretch = divmod(block, ceil_div(len(job.second), job.columns))
+    width, size = job.first.shape[1], job.exact.interpolation.shape[1]
     shape = job.spans[0, 2] // size if job.spans[0, 0] == OMS else 0, size
-    unrolled = np.empty(unrolled_shape(job.direct, shape[0]))
+    unrolled = np.empty(unrolled_shape(job.exact, shape[0]))
     for i in range(band * _BLOCK_ROWS, min((band + 1) * _BLOCK_ROWS, len(job.first))):
         query = pointer(address(job.first, i * width), np.float32)
-        unroll(job.direct, numba.carray(query, shape), unrolled)
+        unroll(job.exact, numba.carray(query, shape), unrolled)
         for j in range(stretch * job.columns, min((stretch + 1) * job.columns, len(job.second))):
             item = pointer(address(job.second, j * width), np.float32)
             for span in range(len(job.spans)):
@@ -118,7 +125,7 @@ def _span_block(job: _Job, block: int) -> None:
                     for at in range(start, stop, LANES):
                         _read_ahead(item, at)
                     rings = numba.carray(item, shape)
-                    distance = math.sqrt(best_turn(job.direct, unrolled, rings)[0])
+                    distance = math.sqrt(best_turn(job.exact, unrolled, rings)[0])
                 job.out[span, i, j] = distance
 
 

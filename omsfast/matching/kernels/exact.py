@@ -1,4 +1,4 @@
-"""The direct routine: every turn of one pair, in float64, with nothing to cancel.
+"""The exact kernel: every turn of one pair, in float64, with nothing to cancel.
 
 An item is first *unrolled*: for each view and each fraction of a step, its rings are laid out
 backwards and repeated, so that one vector load gives eight successive whole-step shifts.
@@ -16,12 +16,12 @@ from omsfast.runtime.native import address, pointer
 from omsfast.runtime.simd.lanes import fma, if_less, least, load, maximum, minimum, splat
 from omsfast.runtime.simd.vector import LANES
 
-DIRECT_COST = 100  # a pair's time, in tile estimates
+EXACT_COST = 100  # a pair's time, in microkernel estimates
 
 _SHIFTS = LANES // 2
 
 
-class Direct(NamedTuple):
+class ExactKernel(NamedTuple):
     """`Turns` as kernels take them."""
 
     turn_count: int  # over both views
@@ -32,7 +32,7 @@ class Direct(NamedTuple):
 
 
 @functools.lru_cache(64)
-def direct_for(turns: Turns) -> Direct:
+def exact_kernel_for(turns: Turns) -> ExactKernel:
     size, fractions = turns.orientations, np.arange(turns.substeps) / turns.substeps
     delays = np.exp(-2j * np.pi * np.outer(fractions, np.arange(size // 2 + 1)) / size)
     # The Nyquist bin turns off the real axis. What leaves matches nothing, and adds distance.
@@ -40,7 +40,7 @@ def direct_for(turns: Turns) -> Direct:
     numbers = np.arange(turns.allowed.size).reshape(-1, size, turns.substeps).swapaxes(1, 2)
     barriers = np.where(turns.allowed.flat[numbers], 0, np.inf)
     spare = [(0, 0), (0, 0), (0, -size % _SHIFTS)]
-    return Direct(
+    return ExactKernel(
         turns.allowed.size,
         frozen(np.pad(numbers, spare), float),
         frozen(np.pad(barriers, spare, constant_values=np.inf), float),
@@ -50,14 +50,14 @@ def direct_for(turns: Turns) -> Direct:
 
 
 @step
-def unrolled_shape(direct: Direct, channels: int) -> tuple[int, int, int, int]:
+def unrolled_shape(exact: ExactKernel, channels: int) -> tuple[int, int, int, int]:
     """(views, substeps, channels, repeated ring). The last value of a ring is its leftover."""
-    substeps, size = direct.interpolation.shape
-    return len(direct.numbers), substeps, channels, 2 * size + _SHIFTS
+    substeps, size = exact.interpolation.shape
+    return len(exact.numbers), substeps, channels, 2 * size + _SHIFTS
 
 
 @step
-def unroll(direct: Direct, item: Array, unrolled: Array) -> None:
+def unroll(exact: ExactKernel, item: Array, unrolled: Array) -> None:
     views, substeps, channels, length = unrolled.shape
     size = item.shape[1]
     for view in range(views):
@@ -75,9 +75,9 @@ def unroll(direct: Direct, item: Array, unrolled: Array) -> None:
                 for at in range(size):
                     value = 0.0
                     for tap in range(size):
-                        value += direct.interpolation[fraction, tap] * whole[np.uint64(at + tap)]
+                        value += exact.interpolation[fraction, tap] * whole[np.uint64(at + tap)]
                     _put(ring, size, at, value)
-                ring[length - 1] = direct.leftover[fraction] * nyquist**2
+                ring[length - 1] = exact.leftover[fraction] * nyquist**2
 
 
 @step
@@ -89,7 +89,7 @@ def _put(ring: Array, size: int, at: int, value: float) -> None:
 
 
 @step
-def best_turn(direct: Direct, unrolled: Array, other: Array) -> tuple[float, int, float]:
+def best_turn(exact: ExactKernel, unrolled: Array, other: Array) -> tuple[float, int, float]:
     """The least squared distance, a turn that attains it, and the runner-up's squared distance."""
     views, substeps, channels, length = unrolled.shape
     size, place = other.shape[1], 0
@@ -98,7 +98,7 @@ def best_turn(direct: Direct, unrolled: Array, other: Array) -> tuple[float, int
     for variant in range(views * substeps):
         rings = pointer(address(unrolled, variant * channels * length), np.float64)
         for first in range(0, size, _SHIFTS):
-            total = load(direct.barriers, place)
+            total = load(exact.barriers, place)
             for channel in range(channels):
                 ring, start = pointer(address(other, channel * size), np.float32), channel * length
                 even, odd = splat(rings[start + length - 1]), splat(0.0)
@@ -111,7 +111,7 @@ def best_turn(direct: Direct, unrolled: Array, other: Array) -> tuple[float, int
                     gap = load(rings, start - size + 1) - splat(np.float64(ring[size - 1]))
                     even = fma(gap, gap, even)
                 total = total + (even + odd)
-            turns = if_less(total, lows, load(direct.numbers, place), turns)
+            turns = if_less(total, lows, load(exact.numbers, place), turns)
             lows, runners_up = minimum(total, lows), minimum(maximum(total, lows), runners_up)
             place += _SHIFTS
     low = splat(least(lows))

@@ -5,9 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 from omsfast.matching.kernels.exact import (
-    Direct,
+    ExactKernel,
     best_turn,
-    direct_for,
+    exact_kernel_for,
     reported,
     unroll,
     unrolled_shape,
@@ -16,22 +16,23 @@ from omsfast.matching.kernels.microkernel import (
     BAND,
     WORD,
     Band,
-    Tile,
+    Microkernel,
     estimate,
     leaf_at,
+    microkernel_for,
     new_band,
     read_ahead,
-    tile_for,
 )
 from omsfast.matching.kernels.microkernel_code import ROWS_AT_ONCE
 from omsfast.matching.kernels.packing import LEAF, Packed, pack_collection, pack_queries
-from omsfast.matching.kernels.pair import Turning, new_buffer, sure_squared, turning_for
+from omsfast.matching.kernels.pair import PairKernel, new_buffer, pair_kernel_for, sure_squared
 from omsfast.matching.kernels.pair_code import TOLERANCE
 from omsfast.matching.options import Measure
 from omsfast.runtime.blocks import BlockKernel
 from omsfast.runtime.jit import allocating_step, step
 from omsfast.runtime.memory import Array
 from omsfast.runtime.native import address, lowest_bit, pointer
+from omsfast.runtime.rounding import ceil_div
 
 _BLOCK_COLUMNS = 64 * LEAF
 _BLOCK_PAIRS = 4096
@@ -44,24 +45,24 @@ def fill(
 ) -> None:
     """Write a full matrix, or a condensed one if `out` is flat; or only lower what it holds."""
     rings = second.rings if isinstance(second, Packed) else second
-    routines = direct_for(measure.turns), turning_for(measure.turns, first.shape[1])
+    kernels = exact_kernel_for(measure.turns), pair_kernel_for(measure.turns, first.shape[1])
     form = measure.squared, out.ndim == 1, keep_least
-    job = _Matrix(*routines, first, rings, *form, np.asarray(out).reshape(-1))
+    job = _Matrix(*kernels, first, rings, *form, np.asarray(out).reshape(-1))
     pairs, work = len(first) * len(rings), measure.work(first, len(rings))
     if not isinstance(second, Packed):
         if pairs < _ROW_COST * len(first) + _COLUMN_COST * len(rings) + _START_COST:
-            _pairs_block(job, -(-pairs // _BLOCK_PAIRS), 20 * work, measure.threads)
+            _pairs_block(job, ceil_div(pairs, _BLOCK_PAIRS), 20 * work, measure.threads)
             return
         second = pack_collection(rings, measure.threads)
     queries = pack_queries(first, second.centre, measure.turns, measure.threads)
-    tiled = job, tile_for(measure.turns, first.shape[1]), queries, second.panels
-    blocks = -(-len(first) // BAND) * -(-len(rings) // _BLOCK_COLUMNS)
-    _tiles_block(tiled, blocks, work, measure.threads)
+    packed = job, microkernel_for(measure.turns, first.shape[1]), queries, second.panels
+    blocks = ceil_div(len(first), BAND) * ceil_div(len(rings), _BLOCK_COLUMNS)
+    _packed_block(packed, blocks, work, measure.threads)
 
 
 class _Matrix(NamedTuple):
-    direct: Direct
-    turning: Turning
+    exact: ExactKernel
+    pair_kernel: PairKernel
     first: Array
     second: Array
     squared: bool
@@ -92,17 +93,17 @@ def _pairs_block(job: _Matrix, block: int) -> None:
 
 
 @BlockKernel
-def _tiles_block(tiled: tuple[_Matrix, Tile, Array, Array], block: int) -> None:
+def _packed_block(packed: tuple[_Matrix, Microkernel, Array, Array], block: int) -> None:
     """A band of rows against a stretch of columns, one leaf at a time."""
-    job, tile, queries, panels = tiled
+    job, microkernel, queries, panels = packed
     count, scratch = len(job.second), _new_scratch(job)
-    number, stretch = divmod(block, -(-count // _BLOCK_COLUMNS))
+    number, stretch = divmod(block, ceil_div(count, _BLOCK_COLUMNS))
     top, left = number * BAND, stretch * _BLOCK_COLUMNS
     band, rows = new_band(queries, top), min(BAND, len(job.first) - top)
     for column in range(left, min(left + _BLOCK_COLUMNS, count), LEAF):
         if job.condensed and column + LEAF <= top:
             continue
-        # The tile writes whole vectors, so at the matrix's edges it writes to the band's buffer.
+        # The microkernel writes whole vectors, so at the edges it writes to the band's buffer.
         inside = rows % ROWS_AT_ONCE == 0 and column + LEAF <= count and not job.keep_least
         inside &= not job.condensed or column >= top + rows
         for i in range(BAND):
@@ -110,8 +111,8 @@ def _tiles_block(tiled: tuple[_Matrix, Tile, Array, Array], block: int) -> None:
             band.starts[i] = start if inside else i * LEAF
         target = address(job.out, 0) if inside else address(band.estimates, 0)
         read_ahead(band, panels, column + LEAF)
-        slack = tile.error / TOLERANCE
-        estimate(tile, band, rows, leaf_at(panels, column), slack, not job.squared, target)
+        slack = microkernel.error / TOLERANCE
+        estimate(microkernel, band, rows, leaf_at(panels, column), slack, not job.squared, target)
         _repair(job, band, top, rows, column, scratch, target)
         if not inside:
             _copy_out(job, band, top, rows, column)
@@ -119,19 +120,19 @@ def _tiles_block(tiled: tuple[_Matrix, Tile, Array, Array], block: int) -> None:
 
 @allocating_step
 def _new_scratch(job: _Matrix) -> _Scratch:
-    unrolled, holds = np.empty(unrolled_shape(job.direct, job.first.shape[1])), np.empty(1, np.intp)
+    unrolled, holds = np.empty(unrolled_shape(job.exact, job.first.shape[1])), np.empty(1, np.intp)
     holds[0] = -1
-    return _Scratch(new_buffer(job.turning), unrolled, holds)
+    return _Scratch(new_buffer(job.pair_kernel), unrolled, holds)
 
 
 @step
 def _measured(job: _Matrix, row: int, column: int, scratch: _Scratch) -> np.float32:
-    squared = sure_squared(job.turning, job.first[row], job.second[column], scratch.estimates)
+    squared = sure_squared(job.pair_kernel, job.first[row], job.second[column], scratch.estimates)
     if squared < 0:
         if scratch.holds[0] != row:
-            unroll(job.direct, job.first[row], scratch.unrolled)
+            unroll(job.exact, job.first[row], scratch.unrolled)
             scratch.holds[0] = row
-        squared = best_turn(job.direct, scratch.unrolled, job.second[column])[0]
+        squared = best_turn(job.exact, scratch.unrolled, job.second[column])[0]
     return reported(squared, job.squared)
 
 
@@ -139,7 +140,7 @@ def _measured(job: _Matrix, row: int, column: int, scratch: _Scratch) -> np.floa
 def _repair(
     job: _Matrix, band: Band, top: int, rows: int, column: int, scratch: _Scratch, target: int
 ) -> None:
-    """Measure again the pairs so close that the tile's rounding would show."""
+    """Measure again the pairs so close that the microkernel's rounding would show."""
     out = pointer(target, np.float32)
     for word in range(rows * LEAF // WORD):
         bits, (i, left) = band.flags[word], divmod(word * WORD, LEAF)

@@ -1,4 +1,4 @@
-"""The distance tile: float32 estimates for a band of queries against one leaf of a collection.
+"""The microkernel: float32 estimates for a band of queries against one leaf of a collection.
 
 A shift multiplies each DFT bin by a phase, so the correlations at all turns follow from one
 product per bin and channel, and a tiny inverse transform. The code is generated for each ring
@@ -15,7 +15,7 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-from omsfast.matching.kernels.microkernel_code import ARGUMENTS, TileCode
+from omsfast.matching.kernels.microkernel_code import ARGUMENTS, MicrokernelCode
 from omsfast.matching.kernels.packing import LEAF, PANELS_PER_LEAF
 from omsfast.matching.turns import Turns
 from omsfast.runtime.jit import allocating_step, compile_callback, step
@@ -23,22 +23,22 @@ from omsfast.runtime.memory import Array
 from omsfast.runtime.native import address, call, empty_aligned, lowest_bit
 from omsfast.runtime.simd.vector import LANES, vector_registers
 
-BAND = 64  # the most queries that the tile takes at once
-RELATIVE_ERROR = 5e-5  # of an estimate, on top of `Tile.error`
+BAND = 64  # the most queries that the microkernel takes at once
+RELATIVE_ERROR = 5e-5  # of an estimate, on top of `Microkernel.error`
 
 WORD = 64  # flags
 
 
-class Tile(NamedTuple):
+class Microkernel(NamedTuple):
     address: int
     error: float  # an estimate is off by less than this times the pair's summed scales
 
 
 class Band(NamedTuple):
-    """Up to `BAND` queries, and the buffers in which the tile answers for them."""
+    """Up to `BAND` queries, and the buffers in which the microkernel answers for them."""
 
     queries: Array  # packed
-    members: Array  # the query in each row
+    query_rows: Array  # the query in each row
     limits: Array  # flag the pairs whose squared distance may be this or less
     estimates: Array  # (BAND, LEAF)
     starts: Array  # the flat index at which each row is written
@@ -47,22 +47,22 @@ class Band(NamedTuple):
 
 
 @functools.lru_cache(256)
-def tile_for(turns: Turns, channels: int) -> Tile:
+def microkernel_for(turns: Turns, channels: int) -> Microkernel:
     # Above the worst error seen, which grows like a random walk over the channels.
     error = 1e-6 * math.sqrt(max(1, channels / 6))
     allowed = tuple(map(tuple, turns.allowed.tolist()))
-    return Tile(_compile(turns.orientations, channels, allowed).address, error)
+    return Microkernel(_compile(turns.orientations, channels, allowed).address, error)
 
 
 @allocating_step
 def new_band(queries: Array, top: int) -> Band:
     """The band of the queries from number `top` on, with limits of 0."""
-    members, starts = np.empty(BAND, np.intp), np.empty(BAND, np.intp)
+    query_rows, starts = np.empty(BAND, np.intp), np.empty(BAND, np.intp)
     limits, estimates = np.empty(BAND, np.float32), empty_aligned(BAND, LEAF, np.float32)
     for i in range(BAND):
-        members[i], starts[i], limits[i] = min(top + i, len(queries) - 1), i * LEAF, 0
+        query_rows[i], starts[i], limits[i] = min(top + i, len(queries) - 1), i * LEAF, 0
     flags = np.empty(BAND * LEAF // WORD, np.int64)
-    return Band(queries, members, limits, estimates, starts, flags, np.zeros(2, np.intp))
+    return Band(queries, query_rows, limits, estimates, starts, flags, np.zeros(2, np.intp))
 
 
 @allocating_step
@@ -80,17 +80,23 @@ def read_ahead(band: Band, panels: Array, item: int) -> None:
 
 @step
 def estimate(
-    tile: Tile, band: Band, rows: int, leaf: Array, slack: float, root: bool, out: int
+    microkernel: Microkernel, band: Band, rows: int, leaf: Array, slack: float, root: bool, out: int
 ) -> None:
     """Write squared distances, or their roots, to the address `out`, and flag the near pairs.
 
     Near means at most the row's limit plus `slack` times the pair's summed scales. Whole panels
     are written, for a multiple of `ROWS_AT_ONCE` rows.
     """
-    inputs = address(band.queries, 0), address(band.members, 0), rows, address(leaf, 0), len(leaf)
+    inputs = (
+        address(band.queries, 0),
+        address(band.query_rows, 0),
+        rows,
+        address(leaf, 0),
+        len(leaf),
+    )
     options = address(band.limits, 0), np.float32(slack), np.intp(root)
     outputs = out, address(band.starts, 0), address(band.flags, 0)
-    call(tile.address, (*inputs, *options, *outputs, band.ahead[0], band.ahead[1]))
+    call(microkernel.address, (*inputs, *options, *outputs, band.ahead[0], band.ahead[1]))
     band.ahead[1] = 0
 
 
@@ -114,13 +120,13 @@ def _compile(size: int, channels: int, allowed: tuple[tuple[bool, ...], ...]) ->
         def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
             named = zip(ARGUMENTS, cgutils.unpack_tuple(builder, values[0]), strict=True)
             shape, registers = (channels, size), vector_registers(context)
-            TileCode(builder, dict(named), shape, np.array(allowed), registers).emit()
+            MicrokernelCode(builder, dict(named), shape, np.array(allowed), registers).emit()
 
         return types.void(arguments), emit
 
     # Numba needs each of the callback's arguments by name.
     names, scope = ", ".join(ARGUMENTS), {"body": body, "__name__": __name__}
-    tile = eval(compile(f"lambda {names}: body(({names}))", __file__, "eval"), scope)
+    microkernel = eval(compile(f"lambda {names}: body(({names}))", __file__, "eval"), scope)
     turns = hashlib.sha256(repr(allowed).encode()).hexdigest()[:16]
-    tile.__qualname__ = f"tile_{channels}x{size}_{turns}"
-    return compile_callback(tile, *ARGUMENTS.values())
+    microkernel.__qualname__ = f"microkernel_{channels}x{size}_{turns}"
+    return compile_callback(microkernel, *ARGUMENTS.values())

@@ -1,4 +1,4 @@
-"""Generates the machine code of the distance tile, for one ring shape and set of turns."""
+"""Generates the machine code of the microkernel, for one ring shape and set of turns."""
 
 import contextlib
 import itertools
@@ -17,7 +17,7 @@ from omsfast.runtime.simd.vector import LANES, Vector, align_stack, emit_prefetc
 _floats = types.CPointer(types.float32)
 ARGUMENTS = {
     "queries": _floats,
-    "members": types.CPointer(types.intp),
+    "query_rows": types.CPointer(types.intp),
     "rows": types.intp,
     "leaf": _floats,
     "panels": types.intp,
@@ -43,7 +43,7 @@ Reader = Callable[[int], Vector]
 Step = Callable[[Reader, Reader, Vector], Vector]
 
 
-class TileCode:
+class MicrokernelCode:
     """Loops over a few queries and panels at a time, so that every load serves several pairs."""
 
     def __init__(
@@ -87,7 +87,7 @@ class TileCode:
 
     def _query(self, row: Any, i: int) -> Any:
         """Where a query's first value lies."""
-        number = self.builder.load(self._skip(self._at("members", row), i))
+        number = self.builder.load(self._skip(self._at("query_rows", row), i))
         return self._at("queries", number, self.query_stride)
 
     def _squared_distances(self) -> Vectors:

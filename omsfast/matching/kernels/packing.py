@@ -1,7 +1,7 @@
-"""Rings to the spectra that the tile reads, in panels of 16 items with one item in each lane.
+"""Rings to the spectra that the microkernel reads, in panels of 16 items with one to a lane.
 
 A panel is a stack of vectors: for each channel the bins that `basis` lists, then two more.
-The *energy* is the squared norm without bin 0. The *scale* is what the tile's rounding error
+The *energy* is the squared norm without bin 0. The *scale* is what the microkernel's rounding error
 is proportional to.
 """
 
@@ -15,17 +15,18 @@ from omsfast.runtime.blocks import BlockKernel
 from omsfast.runtime.jit import step
 from omsfast.runtime.memory import Array, aligned, frozen
 from omsfast.runtime.native import empty_aligned, prefetch
+from omsfast.runtime.rounding import ceil_div
 from omsfast.runtime.simd.lanes import fma, load, narrow, splat, store
 from omsfast.runtime.simd.vector import LANES
 
-LEAF = 128  # items that the tile takes at once: 25 KB of default descriptors, held in L1
+LEAF = 128  # items that the microkernel takes at once: 25 KB of default descriptors, held in L1
 PANELS_PER_LEAF = LEAF // LANES
 ENERGY, SCALE = -2, -1  # their places in a panel
 
 _BLOCK_PANELS = 64
-# The tile subtracts bins 0 rather than multiplying them, so only their own rounding counts.
+# The microkernel subtracts bins 0 rather than multiplying them, so only their own rounding counts.
 _LEVEL_WEIGHT = 1e-3
-# Beyond these, float32 products underflow or overflow, and the direct routine has to answer.
+# Beyond these, float32 products underflow or overflow, and the exact kernel has to answer.
 _LEAST_SCALE, _GREATEST_SCALE = 1e-28, 1e33
 _CENTRE_SAMPLE = 256
 
@@ -82,10 +83,10 @@ def pack(rings: Array, centre: Array, threads: int, order: Array | None = None) 
 def _pack(
     rings: Array, order: Array, centre: Array, projections: Array, by_item: bool, threads: int
 ) -> Array:
-    panels, values = -(-len(order) // (2 * LANES)) * 2, rings.shape[1] * len(projections) + 2
+    panels, values = ceil_div(len(order), 2 * LANES) * 2, rings.shape[1] * len(projections) + 2
     out = aligned((panels * LANES, 1, values) if by_item else (panels, values, LANES), np.float32)
     job = _Packing(rings, frozen(order, np.intp), centre, projections, by_item, out)
-    _pack_block(job, -(-panels // _BLOCK_PANELS), 50 * len(order) * values, threads)
+    _pack_block(job, ceil_div(panels, _BLOCK_PANELS), 50 * len(order) * values, threads)
     return frozen(out)
 
 

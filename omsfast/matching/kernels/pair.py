@@ -28,7 +28,7 @@ from omsfast.runtime.simd.vector import LANES
 _floats = types.CPointer(types.float32)
 
 
-class Turning(NamedTuple):
+class PairKernel(NamedTuple):
     address: (
         int  # of (first, second, out): the allowed turns' estimates, then what scales the error
     )
@@ -38,43 +38,45 @@ class Turning(NamedTuple):
     barriers: Array  # likewise: infinite for a spare lane, else 0
 
 
-def turning_for(turns: Turns, channels: int) -> Turning:
+def pair_kernel_for(turns: Turns, channels: int) -> PairKernel:
     return _compile(turns, channels)[0]
 
 
 @allocating_step
-def new_buffer(turning: Turning) -> Array:
-    return empty_aligned(1, len(turning.numbers) + 1, np.float32)[0]
+def new_buffer(pair_kernel: PairKernel) -> Array:
+    return empty_aligned(1, len(pair_kernel.numbers) + 1, np.float32)[0]
 
 
 @step
-def sure_squared(turning: Turning, first: Array, second: Array, buffer: Array) -> float:
-    """The squared distance within the tolerance, or -1 if only the direct routine can tell."""
+def sure_squared(pair_kernel: PairKernel, first: Array, second: Array, buffer: Array) -> float:
+    """The squared distance within the tolerance, or -1 if only the exact kernel can tell."""
     if _are_equal(first, second):
         return 0
-    call(turning.address, (address(first, 0), address(second, 0), address(buffer, 0)))
+    call(pair_kernel.address, (address(first, 0), address(second, 0), address(buffer, 0)))
     lows = load(buffer, 0)
-    for at in range(LANES, len(turning.numbers), LANES):
+    for at in range(LANES, len(pair_kernel.numbers), LANES):
         lows = minimum(load(buffer, at), lows)
-    low, greatest = least(lows), buffer[len(turning.numbers)]
-    error = turning.error * (greatest if turning.blended else low)
+    low, greatest = least(lows), buffer[len(pair_kernel.numbers)]
+    error = pair_kernel.error * (greatest if pair_kernel.blended else low)
     return low if greatest < HUGE and TOLERANCE * (low - TINY) > error else -1
 
 
 @step
-def likely_turn(turning: Turning, first: Array, second: Array, buffer: Array) -> tuple[int, float]:
+def likely_turn(
+    pair_kernel: PairKernel, first: Array, second: Array, buffer: Array
+) -> tuple[int, float]:
     """The best turn, and how much worse the next is at least. It is sure if that is above 0."""
-    call(turning.address, (address(first, 0), address(second, 0), address(buffer, 0)))
+    call(pair_kernel.address, (address(first, 0), address(second, 0), address(buffer, 0)))
     lows = runners_up = none = splat(np.float32(np.inf))
     turns = none
-    for at in range(0, len(turning.numbers), LANES):
-        values = load(buffer, at) + load(turning.barriers, at)
-        turns = if_less(values, lows, load(turning.numbers, at), turns)
+    for at in range(0, len(pair_kernel.numbers), LANES):
+        values = load(buffer, at) + load(pair_kernel.barriers, at)
+        turns = if_less(values, lows, load(pair_kernel.numbers, at), turns)
         lows, runners_up = minimum(values, lows), minimum(maximum(values, lows), runners_up)
-    low, greatest = least(lows), buffer[len(turning.numbers)]
+    low, greatest = least(lows), buffer[len(pair_kernel.numbers)]
     turn = least(if_less(splat(low), lows, none, turns))
     others = if_less(splat(low), lows, lows, if_less(splat(turn), turns, lows, runners_up))
-    lead = least(others) - low - 2 * turning.error * greatest - TINY
+    lead = least(others) - low - 2 * pair_kernel.error * greatest - TINY
     return (int(turn), lead) if greatest < HUGE else (0, 0.0)
 
 
@@ -93,7 +95,7 @@ def _are_equal(first: Array, second: Array) -> bool:
 
 
 @functools.cache  # unbounded, because a running kernel may hold any address
-def _compile(turns: Turns, channels: int) -> tuple[Turning, Any]:
+def _compile(turns: Turns, channels: int) -> tuple[PairKernel, Any]:
     code, numbers = PairCode(turns), np.flatnonzero(turns.allowed)
     spare = 0, -len(numbers) % LANES
 
@@ -115,4 +117,4 @@ def _compile(turns: Turns, channels: int) -> tuple[Turning, Any]:
     callback = compile_callback(estimate, _floats, _floats, _floats)
     barriers = frozen(np.pad(np.zeros(len(numbers)), spare, constant_values=np.inf))
     padded, blended = frozen(np.pad(numbers, spare)), turns.substeps > 1
-    return Turning(callback.address, code.error(channels), blended, padded, barriers), callback
+    return PairKernel(callback.address, code.error(channels), blended, padded, barriers), callback

@@ -13,9 +13,10 @@ import numpy as np
 from llvmlite import ir
 from numba.core import cgutils
 
-from omsfast.matching.kernels.exact import direct_for
+from omsfast.matching.kernels.exact import exact_kernel_for
 from omsfast.matching.turns import Turns
 from omsfast.runtime.memory import Array
+from omsfast.runtime.rounding import ceil_div
 from omsfast.runtime.simd.vector import FLOATS, LANES, Vector
 
 TOLERANCE = 1e-4  # of a distance, relative
@@ -32,7 +33,7 @@ def whole_steps(turns: Turns) -> Array:
 
 def blends(turns: Turns) -> Array:
     """(turns, steps), of every view: each turn's squared distance, from the whole steps'."""
-    filters = direct_for(turns).interpolation.round(12)  # so that a whole step is itself
+    filters = exact_kernel_for(turns).interpolation.round(12)  # so that a whole step is itself
     one_view = np.vstack([np.roll(filters, shift, 1) for shift in range(turns.orientations)])
     return np.kron(np.eye(len(turns.allowed)), one_view)
 
@@ -102,7 +103,7 @@ def _load(builder: Any, pointer: Any, count: int) -> Vector:
 
 def _in_groups(rows: Array, size: int) -> Array:
     """The last group is filled with repeats, which change neither the least nor the greatest."""
-    return np.resize(rows, (-(-len(rows) // size), size, rows.shape[1]))
+    return np.resize(rows, (ceil_div(len(rows), size), size, rows.shape[1]))
 
 
 def _add_neighbours(vectors: list[Vector]) -> list[Vector]:

@@ -1,4 +1,4 @@
-"""One pair's distance as a C function: the float32 estimate if it is sure, or else the direct."""
+"""One pair's distance as a C function: the float32 estimate if it is sure, or else the exact."""
 
 import functools
 from collections.abc import Callable
@@ -9,7 +9,13 @@ import numpy as np
 from numba import types
 from numba.extending import intrinsic
 
-from omsfast.matching.kernels.exact import best_turn, direct_for, reported, unroll, unrolled_shape
+from omsfast.matching.kernels.exact import (
+    best_turn,
+    exact_kernel_for,
+    reported,
+    unroll,
+    unrolled_shape,
+)
 from omsfast.matching.kernels.pair_code import HUGE, TINY, TOLERANCE, PairCode
 from omsfast.matching.turns import Turns
 from omsfast.runtime.jit import compile_callback
@@ -27,8 +33,8 @@ def publish_pair(turns: Turns, squared: bool) -> int:
     settings = turns.substeps, turns.allowed.tolist(), squared  # however they were spelt
     key = key_of(settings)
     # Apart, so that the estimate pays nothing for the other's large stack frame.
-    fallback = key_of((settings, "direct"))
-    _publish(fallback, _direct(turns, squared))
+    fallback = key_of((settings, "exact"))
+    _publish(fallback, _exact(turns, squared))
     _publish(key, _estimating(turns, squared, fallback))
     return key
 
@@ -60,14 +66,14 @@ def _estimating(turns: Turns, squared: bool, fallback: int) -> Callable[..., Non
     return distance
 
 
-def _direct(turns: Turns, squared: bool) -> Callable[..., None]:
-    direct = direct_for(turns)
+def _exact(turns: Turns, squared: bool) -> Callable[..., None]:
+    exact = exact_kernel_for(turns)
     size = turns.orientations
 
     def distance(first: Any, second: Any, channels: int, result: Any) -> None:
-        unrolled = np.empty(unrolled_shape(direct, channels))
-        unroll(direct, numba.carray(first, (channels, size)), unrolled)
-        least = best_turn(direct, unrolled, numba.carray(second, (channels, size)))[0]
+        unrolled = np.empty(unrolled_shape(exact, channels))
+        unroll(exact, numba.carray(first, (channels, size)), unrolled)
+        least = best_turn(exact, unrolled, numba.carray(second, (channels, size)))[0]
         result[0] = reported(least, squared) if least < np.inf else NOT_FINITE
 
     return distance

@@ -15,7 +15,7 @@ _CHUNK_VALUES = 1 << 24
 _SORT_AT = 4, 40
 
 
-class Members:
+class Partition:
     """Each item's centre and turn, and the sums of the items by centre and turn."""
 
     def __init__(self, rings: Array, measure: Measure) -> None:

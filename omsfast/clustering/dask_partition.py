@@ -1,16 +1,16 @@
-"""`Members` on a Dask cluster."""
+"""`Partition` on Dask's workers."""
 
 from dataclasses import replace
 
 import numpy as np
 
-from omsfast.clustering.chunks import Members
+from omsfast.clustering.partition import Partition
 from omsfast.matching.options import Measure
 from omsfast.runtime.dask import TASK_VALUES, Client, spread
 from omsfast.runtime.memory import Array, frozen
 
 
-class RemoteMembers:
+class DaskPartition:
     """Chunks stay on the workers, but hold no state: a lost one is simply sent again."""
 
     def __init__(self, rings: Array, measure: Measure, client: Client) -> None:
@@ -44,6 +44,11 @@ class RemoteMembers:
 
 
 def _follow(rings: Array, centres: Array, measure: Measure) -> tuple[Array, Array, Array, Array]:
-    members = Members(frozen(rings), measure)
-    members.restart(frozen(centres))
-    return members.sums, members.counts, np.array(members.places()), members.squared_distances()
+    partition = Partition(frozen(rings), measure)
+    partition.restart(frozen(centres))
+    return (
+        partition.sums,
+        partition.counts,
+        np.array(partition.places()),
+        partition.squared_distances(),
+    )
