@@ -51,6 +51,7 @@ class Picture:
     samples: Array  # (height, width) of grey, or (height, width, 3) of red, green and blue
     white: float | None  # the sample that stands for 1, where the type or the file says
     inside: Array | None = None  # which pixels count; None is all
+    alpha: Array | None = None  # as stored; features ignore it, but a drawing may lie in it
 
     @classmethod
     def from_samples(cls, samples: Array, white: float | None = None) -> Self:
@@ -66,7 +67,7 @@ class Picture:
         if samples.ndim == 2:
             return cls(samples, white)
         picture = cls(samples[..., 0] if channels < 3 else samples[..., :3], white)
-        return picture if channels % 2 else picture.within(samples[..., -1] > 0)
+        return picture if channels % 2 else picture.with_alpha(samples[..., -1])
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -82,9 +83,13 @@ class Picture:
         inside = mask if self.inside is None else mask & self.inside
         return replace(self, inside=None if inside.all() else inside)
 
+    def with_alpha(self, alpha: Array) -> Self:
+        return replace(self.within(alpha > 0), alpha=alpha)
+
     def crop(self, box: Box) -> Self:
         area = np.s_[box.y : box.y + box.height, box.x : box.x + box.width]
-        part = type(self)(self.samples[area], self.white)
+        alpha = None if self.alpha is None else self.alpha[area]
+        part = type(self)(self.samples[area], self.white, alpha=alpha)
         return part if self.inside is None else part.within(self.inside[area])
 
     def upright(self, orientation: int) -> Self:
@@ -98,7 +103,8 @@ class Picture:
             return plane[:, ::-1] if orientation in (2, 3, 6, 7) else plane
 
         inside = None if self.inside is None else turn(self.inside)
-        return replace(self, samples=turn(self.samples), inside=inside)
+        alpha = None if self.alpha is None else turn(self.alpha)
+        return replace(self, samples=turn(self.samples), inside=inside, alpha=alpha)
 
     def luma(self, out: Array | None = None) -> Array:
         """BT.601 grey in the samples' own units, with the mean of the inside everywhere outside.

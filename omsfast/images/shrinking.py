@@ -43,6 +43,8 @@ def shrunk(picture: Picture, max_side: int, colour: bool = False) -> Picture:
         samples = np.add(samples, 0.5, out=samples).astype(np.uint8)
     covered = 0, 0, width / across, height / down  # the last blocks may be narrower
     small = Picture(_resampled(samples, size, covered), picture.white)
+    if colour and picture.alpha is not None:
+        small.alpha = shrunk(Picture(picture.alpha, None), max_side, colour).samples
     if picture.inside is None:
         return small
     mask = Image.fromarray(picture.inside).resize(size, Image.Resampling.NEAREST)

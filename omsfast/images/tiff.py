@@ -64,7 +64,7 @@ def _picture(page: Any) -> Picture:
         picture = Picture.from_samples(palette[colours[..., 0].astype(np.uint16)], palette_white)
     else:
         picture = Picture.from_samples(_to_rgb(colours, model, full, page), white)
-    return picture if alpha is None else picture.within(alpha > 0)
+    return picture if alpha is None else picture.with_alpha(alpha)
 
 
 def _unmultiplied(colours: Array, alpha: Array, full: int) -> Array:
