@@ -3,7 +3,7 @@
 import contextlib
 import os
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -100,19 +100,22 @@ def index(
 
     Running it again reads only new and changed files, with the settings that the index has.
     """
-    from omsfast.images.find import File, find_images
+    from omsfast.features.extract import Limits
+    from omsfast.index.ingest.listing import Listing
+    from omsfast.index.ingest.sync import Job, update
     from omsfast.index.storage.manifest import NAME
+    from omsfast.index.storage.writer import writing
 
-    paths = list(_expanded(sources))
+    listing = Listing(list(_expanded(sources)), _tracked)
     is_new = not (index_path / NAME).exists()
-    if is_new and not any(isinstance(found, File) for found in find_images(paths)):
-        finish([found for found in find_images(paths) if not isinstance(found, File)], False)
+    if is_new and not listing:
+        finish(listing.skipped, False)
         raise InputError(f"found no images in {', '.join(sources)}")
     label_of = None
     if labels is not None:
         from omsfast.tables.labels import read_labels
 
-        files = [found.path for found in find_images(paths) if isinstance(found, File)]
+        files = [file.path for file in listing]
         label_of = read_labels(labels, files, complete=False)
     target = _open_or_create(index_path, is_new, options.given(settings))
     with contextlib.ExitStack() as stack:
@@ -123,14 +126,22 @@ def index(
                 bars.append(stack.enter_context(progress_bar(report.total, "files")))
             bars[0].update(report.done - bars[0].n)
 
-        limits = options.given({"max_pixels": max_pixels, "n_jobs": n_jobs, "client": client})
-        report = target.add(
-            paths, labels=label_of, masks=masks, prune=prune, progress=progress, **limits
-        )
+        limits = Limits.checked(n_jobs, strict=True, **options.given({"max_pixels": max_pixels}))
+        job = Job(listing, label_of, masks, prune, limits._replace(client=client), progress)
+        with writing(target.path, n_jobs) as writer:
+            report = update(writer, job)
     try:
         finish(report.skipped, report.added + report.updated + report.unchanged > 0)
     finally:
         _summarise(report, len(target))
+
+
+def _tracked(items: Iterable[Any], stage: str, count: int | None) -> Iterator[Any]:
+    with progress_bar(count or 0, "files") as bar:
+        bar.set_description(stage, refresh=False)
+        for item in items:
+            yield item
+            bar.update()
 
 
 def _expanded(sources: tuple[str, ...]) -> Iterator[str]:

@@ -115,12 +115,14 @@ class Index:
         A file that cannot be used is skipped, and named in the report.
 
         Args:
-            labels: Each file's label by path. By default, the name of its folder.
+            labels: Files' labels by path; an indexed file that is left out keeps its own. By
+                default, a new file's label is the name of its folder.
             masks: A folder that mirrors the sources, with a mask image for each file.
             prune: Also remove the files that were deleted from these sources.
             client: A Dask client, whose workers read the files. This process commits.
             progress: Called with the report so far, after each file.
         """
+        from omsfast.index.ingest.listing import Listing
         from omsfast.index.ingest.sync import Job, update
 
         given = list(each_source(sources))
@@ -131,7 +133,7 @@ class Index:
             )
         limits = Limits.checked(n_jobs, max_pixels, strict=True)._replace(client=client)
         job = Job(
-            list(map(os.fsdecode, given)),
+            Listing(list(map(os.fsdecode, given))),
             labels and {absolute(path): str(label) for path, label in labels.items()},
             None if masks is None else os.fspath(masks),
             prune,

@@ -1,3 +1,4 @@
+import errno
 import json
 import signal
 import subprocess
@@ -144,6 +145,15 @@ def test_a_second_writer_in_the_same_process_is_refused(tmp_path):
     index = Index.create(tmp_path / "index")
     with writing(index.path), pytest.raises(omsfast.StorageError, match="is writing to"):
         index.compact()
+
+
+def test_a_drive_without_locks_is_named_with_a_remedy(tmp_path, monkeypatch):
+    def refuse(*_):
+        raise OSError(errno.ENOLCK, "No locks available")
+
+    monkeypatch.setattr("fcntl.flock", refuse)
+    with pytest.raises(omsfast.StorageError, match=r"store\.oms .* No locks available\. Keep"):
+        Index.create(tmp_path / "store.oms")
 
 
 def test_damage_is_an_error_never_a_wrong_hit(tmp_path, rng):

@@ -291,3 +291,19 @@ def test_mistakes_are_named(index, folder, rng):
     with pytest.raises(omsfast.InputError, match="must differ"):
         index.add_features(rng.random((2, 3, 3, 8)), ["a", "a"])
     assert len(index) == 30
+
+
+def test_a_table_of_labels_leaves_the_files_that_it_omits_alone(run, index, folder):
+    before = {item.path: item.label for item in index.table()[0]}
+    (folder.parent / "new.csv").write_text("07.png,seven\n")
+    run("index", folder, "-o", index.path, "--labels", "new.csv")
+    after = {item.path: item.label for item in index.table()[0]}
+    assert after == before | {str(folder / "texture01/07.png"): "seven"}
+
+
+def test_the_command_lists_its_sources_once(run, folder, monkeypatch):
+    listed, scandir = [], os.scandir
+    monkeypatch.setattr(os, "scandir", lambda path: listed.append(path) or scandir(path))
+    (folder.parent / "labels.csv").write_text("07.png,seven\n")
+    run("index", folder, "-o", "index", "--labels", "labels.csv")
+    assert listed.count(str(folder)) == 1

@@ -4,7 +4,7 @@ import collections
 import os
 import time
 import zlib
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import closing
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
@@ -17,6 +17,7 @@ from omsfast.features.pieces import Request
 from omsfast.features.records import as_records, by_name, record_type
 from omsfast.images.find import File, absolute, find_images
 from omsfast.index.ingest.indexed_files import Known, Stamp, known_files, vanished
+from omsfast.index.ingest.listing import Listing
 from omsfast.index.storage.rows import Rows, to_bytes
 from omsfast.index.storage.writer import SEGMENT_ROWS, Writer
 from omsfast.runtime.memory import Array
@@ -41,7 +42,7 @@ class Report:
 
 @dataclass(frozen=True)
 class Job:
-    sources: Sequence[str]
+    listing: Listing
     labels: Mapping[str, str] | None
     masks: str | None
     prune: bool
@@ -62,7 +63,7 @@ class _Task(NamedTuple):
 
 
 def update(writer: Writer, job: Job) -> Report:
-    report, known = Report(), known_files(writer.snapshot)
+    report, known = Report(skipped=[*job.listing.skipped]), known_files(writer.snapshot)
     tasks = list(_plan(job, known, report))
     report.total = len(tasks)
     job.progress(report)
@@ -77,7 +78,7 @@ def update(writer: Writer, job: Job) -> Report:
         finally:  # on Ctrl-C too
             pending.commit()
     if job.prune:
-        gone, report.kept = vanished(known, job.sources)
+        gone, report.kept = vanished(known, job.listing.sources)
         report.removed = len(gone)
         if gone:
             writer.append(writer.snapshot.no_rows(), [id for old in gone for id in old.ids])
@@ -88,19 +89,18 @@ def update(writer: Writer, job: Job) -> Report:
 def _plan(job: Job, known: dict[bytes, Known], report: Report) -> Iterator[_Task]:
     """The new and changed files. Those that are found leave `known`."""
     masks = None if job.masks is None else _Masks(job.masks)
-    for file in find_images(job.sources):
-        if isinstance(file, ImageError):
-            report.skipped.append(file)
-            continue
+    for file in job.listing:
         if masks and file.path in masks.paths:
             continue
         old = known.pop(to_bytes(file.path), None)
-        if job.labels is not None:
-            label = to_bytes(job.labels.get(file.path, ""))
+        if job.labels is not None and file.path in job.labels:
+            label = to_bytes(job.labels[file.path])
+        elif old:
+            label = old.stamp.label
+        elif job.labels is None:
+            label = to_bytes(os.path.basename(os.path.dirname(file.path)))
         else:
-            label = (
-                old.stamp.label if old else to_bytes(os.path.basename(os.path.dirname(file.path)))
-            )
+            label = b""
         task = _Task(file, label, masks.of(file.path) if masks else None, old)
         if masks and task.mask is None:
             report.skipped.append(ImageError(file.path, f"it has no mask in {job.masks}"))

@@ -62,13 +62,22 @@ def writing(folder: Path, n_jobs: int | None = None) -> Iterator["Writer"]:
 
 @contextlib.contextmanager
 def _locked(folder: Path) -> Iterator[None]:
+    lock = filelock.FileLock(folder / _LOCK, timeout=0)
     try:
-        with filelock.FileLock(folder / _LOCK, timeout=0):
-            yield
+        lock.acquire()
     except filelock.Timeout:
         raise StorageError(
             f"another process or thread is writing to {folder}; wait for it to finish"
         ) from None
+    except OSError as error:
+        raise StorageError(
+            f"cannot lock {folder} for writing: {error.strerror}. Keep the index on a writable "
+            "disk that has locks, such as a local one; a copy of it can be searched anywhere"
+        ) from None
+    try:
+        yield
+    finally:
+        lock.release()
 
 
 class Writer:
