@@ -40,7 +40,13 @@ def progress_bar(total: int, unit: str) -> "tqdm[Any]":
 
     seconds = 0.2 if sys.stderr.isatty() else 30
     return tqdm(
-        total=total, unit=f" {unit}", delay=1, mininterval=seconds, maxinterval=300, smoothing=0.05
+        total=total,
+        unit=f" {unit}",
+        delay=1,
+        mininterval=seconds,
+        maxinterval=300,
+        smoothing=0.05,
+        nrows=20,  # tqdm shows nothing on a terminal that reports no size
     )
 
 
