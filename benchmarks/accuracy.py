@@ -11,10 +11,10 @@ from benchmarks.measure import best_times, main, report
 from omsfast.evaluation import oms_paper
 from omsfast.evaluation.rotated import random_crops
 from omsfast.evaluation.scores import Items, clustering_accuracy, retrieval_scores
-from omsfast.index.settings import DEFAULT
+from omsfast.index.presets import new_settings
 from omsfast.index.tasks.duplicates import find_duplicates
 
-BANK, SEEDS = DEFAULT.recipe.bank, (11, 12, 13)
+BANK, SEEDS = new_settings("texture").recipe.bank, (11, 12, 13)
 FINE_BANK = omsfast.GaborBank(scales=7)
 
 

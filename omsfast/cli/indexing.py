@@ -156,15 +156,15 @@ def _expanded(sources: tuple[str, ...]) -> Iterator[str]:
 
 def _open_or_create(path: Path, is_new: bool, asked: dict[str, Any]) -> "Index":
     from omsfast.index.index import Index
-    from omsfast.index.settings import DEFAULT
+    from omsfast.index.presets import changed, new_settings
 
     if is_new:
         with options.as_usage():
-            DEFAULT.changed(**asked)
+            new_settings(**asked)
         return Index.create(path, **asked)
     existing = Index.open(path)
     with options.as_usage():
-        stored, wanted = existing.settings.as_dict(), existing.settings.changed(**asked).as_dict()
+        stored, wanted = existing.settings.as_dict(), changed(existing.settings, **asked).as_dict()
     if clashes := [
         f"{name}={stored[name]}, not {wanted[name]}"
         for name in stored

@@ -18,14 +18,14 @@ from omsfast.cli.terminal import counted, print_table
 @click.option(
     "--keep",
     type=click.FloatRange(0, 1, min_open=True),
-    help="The share of attributes that rough sets keep.  [default: 0.5; 1 with few images]",
+    help="For photos, the share of attributes to keep.  [default: 0.5; 1 with few images]",
 )
 @click.option("--forget", is_flag=True, help="Undo the training instead.")
 @options.jobs
 def train(
     index_path: Path, labels: Path | None, keep: float | None, forget: bool, n_jobs: int | None
 ) -> None:
-    """Learn from a photo index's labelled images, for `search` and `classify`."""
+    """Learn from an index's labelled images, for `search` and `classify`."""
     index = omsfast.Index.open(index_path)
     if forget:
         if labels or keep:
@@ -59,7 +59,7 @@ def train(
 )
 @click.option("--weight", type=float, help="[default: that of all built-in descriptors together]")
 def attach(index_path: Path, name: str, vectors: Path, **how: Any) -> None:
-    """Give a photo index's images vectors of your own, as the descriptor NAME.
+    """Give an index's images vectors of your own, as the descriptor NAME.
 
     FILE is .npz, .npy or a table, with the name of an image for each row.
     """

@@ -5,13 +5,13 @@ from typing import Self
 
 import numpy as np
 
-from omsfast.embedding.fusion import MEAN_DISTANCE, Fusion
+from omsfast.embedding.fusion import Fusion
 from omsfast.runtime.memory import Array
 
 MOST_EXAMPLES = 5000  # fitting takes their square in memory, and their cube in time
 
 # Chosen on 40 Corel CDs.
-_DECAY = 1.0  # of the kernel, per unit of fused distance
+_DECAY = 1.0  # of the kernel, per unit of the paper's normalised distance
 _RIDGE = 0.03
 _BLOCK_ROWS = 1024
 
@@ -53,5 +53,5 @@ def _compare(fusion: Fusion, first: Array, second: Array) -> tuple[Array, Array]
     would put each pair on a scale of its own, and regression would fit that noise.
     """
     distances = fusion.matrix(first, second)
-    filled = MEAN_DISTANCE + (distances - MEAN_DISTANCE) * fusion.coverage(first, second)
-    return np.exp(-_DECAY * (filled - fusion.floor), dtype=float), distances
+    filled = 1 + (distances / fusion.mean_distance - 1) * fusion.coverage(first, second)
+    return np.exp(-_DECAY * fusion.normalised_mean * filled, dtype=float), distances

@@ -13,7 +13,13 @@ from omsfast.runtime.memory import Array
 from omsfast.runtime.simd.vector import LANES
 
 PAIRED_ROWS = 256  # every pair of so many rows goes into a distance's mean and deviation
-KERNELS = {"oms": OMS, "jeffrey": JEFFREY, "euclidean": EUCLIDEAN, "cosine": EUCLIDEAN}
+KERNELS = {
+    "rings": OMS,
+    "oms": OMS,
+    "jeffrey": JEFFREY,
+    "euclidean": EUCLIDEAN,
+    "cosine": EUCLIDEAN,
+}
 
 # Below the response to one grey level, so that a blank image has a log.
 _LOG_FLOOR = np.float32(1e-5)
@@ -39,25 +45,17 @@ class Scaling:
     rows: int = 0
 
     @classmethod
-    def plain(cls, metric: Metric, values: Array) -> Self:
+    def plain(cls, metric: Metric, shape: tuple[int, ...]) -> Self:
         """One that changes neither values of this shape nor the order of their distances."""
-        ones = np.ones(_attributes(metric, values[:0]).shape[1], np.float32)
+        ones = np.ones(_attributes(metric, np.empty((0, *shape))).shape[1], np.float32)
         return cls(metric, 0 * ones, ones, ones)
 
     @classmethod
-    def from_dict(cls, state: dict[str, Any]) -> Self:
-        centre, spread, emphasis = (
-            np.array(state[name], np.float32) for name in ("centre", "spread", "emphasis")
-        )
-        return cls(
-            state["metric"],
-            centre,
-            spread,
-            emphasis,
-            state["mean"],
-            state["deviation"],
-            state["rows"],
-        )
+    def from_dict(cls, stored: dict[str, Any]) -> Self:
+        arrays: dict[str, Any] = {
+            name: np.array(stored[name], np.float32) for name in ("centre", "spread", "emphasis")
+        }
+        return cls(**stored | arrays)
 
     def as_dict(self) -> dict[str, Any]:
         return {name: np.asarray(value).tolist() for name, value in vars(self).items()}
@@ -94,28 +92,32 @@ class Scaling:
         return scaled.reshape(len(values), scaled.shape[1] * scaled.shape[2])
 
     @property
+    def has_rings(self) -> bool:
+        return KERNELS[self.metric] == OMS
+
+    @property
     def slope(self) -> float:
-        """Of equation 10, unclipped: the mean distance becomes 0.5, and 3 deviations add 0.5."""
+        """Of equation 10: three deviations of the distance add 0.5."""
         return 1 / (6 * self.deviation)
 
     @property
-    def floor(self) -> float:
-        """What a distance of 0 becomes."""
-        return (1 - self.mean / (3 * self.deviation)) / 2
+    def typical(self) -> float:
+        """The distance of a random pair. Until two rows differ, 1 stands in for it."""
+        return self.mean or 1.0
 
     def invariants(self, values: Array) -> Array:
         """(rows, attributes, 1 or 2): a value, or a ring's mean and deviation."""
         attributes = _attributes(self.metric, values)
-        if self.metric != "oms":
+        if not self.has_rings:
             return attributes
         return np.stack([attributes.mean(2), attributes.std(2)], 2)
 
 
 def _attributes(metric: Metric, values: Array) -> Array:
     """(rows, attributes, values of each)"""
-    if metric == "oms":
+    if KERNELS[metric] == OMS:
         shape = len(values), np.prod(values.shape[1:-1]), values.shape[-1]
-        return np.log(values + _LOG_FLOOR).reshape(shape)
+        return (np.log(values + _LOG_FLOOR) if metric == "oms" else values).reshape(shape)
     if metric == "cosine":
         lengths = np.linalg.norm(values.astype(float), axis=1, keepdims=True)
         values = (values / np.maximum(lengths, 1e-300)).astype(np.float32)

@@ -16,7 +16,6 @@ from omsfast.embedding.ridge import Ridge
 from omsfast.embedding.scaling import Scaling
 from omsfast.embedding.selection import emphasised
 from omsfast.errors import InputError
-from omsfast.index.normaliser import scalings_of, turns_of
 from omsfast.index.settings import Settings
 from omsfast.runtime.memory import Array
 from omsfast.search.reranking import neighbour_bonus
@@ -99,7 +98,9 @@ class Experiment:
         yield "default", self._scores(default, photos)
         yield "half of the attributes", self._scores(default, photos, partial(emphasised, keep=0.5))
         yield "no rough sets", self._scores(default, photos, None)
-        plain = {name: replace(s, rows=1) for name, s in scalings_of(None, self.settings).items()}
+        plain = {
+            name: replace(s, rows=1) for name, s in self.settings.scheme.scalings(None).items()
+        }
         unscaled = self._fused(plain, default.weights)
         yield (
             "no normalisation",
@@ -125,14 +126,11 @@ class Experiment:
         return self.photos[np.isin(self.photos.labels, names[order[:taken]])]
 
     def fusion(self, photos: Photos) -> Fusion:
-        scalings = {
-            name: scaling.fitted(photos.records[name], turns_of(self.settings))
-            for name, scaling in scalings_of(None, self.settings).items()
-        }
-        return self._fused(scalings, self.settings.weighed({}))
+        scheme = self.settings.scheme
+        return scheme.fusion(scheme.fitted(photos.records), self.threads)
 
     def _fused(self, scalings: dict[str, Scaling], weights: dict[str, float]) -> Fusion:
-        return Fusion(scalings, weights, turns_of(self.settings), self.threads)
+        return Fusion(scalings, weights, self.settings.turns, self.threads)
 
     def _scores(self, fusion: Fusion, photos: Photos, rough: RoughSets = emphasised) -> Ablation:
         accuracy = {
@@ -161,7 +159,7 @@ class Experiment:
 
     def _with_missing(self, photos: Photos, share: float) -> Photos:
         generator, records = np.random.default_rng(self.seed), photos.records.copy()
-        for name in self.settings.metrics:
+        for name in self.settings.descriptors:
             records[name][generator.random(len(records)) < share] = np.nan
         return replace(photos, records=records)
 

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from omsfast.clustering.kmeans import PUBLISHED, KMeans
+from omsfast.embedding.base import Embedding
 from omsfast.errors import InputError
-from omsfast.index.spaces import Space
 from omsfast.matching.distances import cdist
 from omsfast.runtime.memory import Array
 from omsfast.search.reranking import neighbour_bonus
@@ -39,22 +39,22 @@ def by_oms(
     return Method(name, lambda rows: cdist(queries[rows], gallery, **options), cluster)
 
 
-def by_space(name: str, space: Space, queries: Array, gallery: Array) -> Method:
+def by_embedding(name: str, embedding: Embedding, queries: Array, gallery: Array) -> Method:
     """For records, as an index's searches rank them."""
-    first = space.place(queries)
-    second = first if gallery is queries else space.place(gallery)
+    first = embedding.place(queries)
+    second = first if gallery is queries else embedding.place(gallery)
 
     def distances(rows: slice) -> Array:
-        block = space.matrix(first[rows], second)
-        for query, row in zip(first[rows], block, strict=True) if space.reranks else ():
-            row += neighbour_bonus(space.matrix, query[None], second, row)
+        block = embedding.matrix(first[rows], second)
+        for query, row in zip(first[rows], block, strict=True) if embedding.reranks else ():
+            row += neighbour_bonus(embedding.matrix, query[None], second, row)
         return block
 
     def cluster(count: int, **arguments: Any) -> Array:
-        points, options = space.for_kmeans(second)
+        points, options = embedding.for_kmeans(second)
         return _cluster(points, count, options | arguments)
 
-    return Method(name, distances, None if space.keywords.get("scale_shifts") else cluster)
+    return Method(name, distances, None if embedding.keywords.get("scale_shifts") else cluster)
 
 
 def _cluster(points: Array, count: int, options: dict[str, Any]) -> Array:

@@ -18,7 +18,7 @@ from omsfast.features.recipe import MAX_PIXELS
 from omsfast.images.find import File, find_images
 from omsfast.images.picture import size_limit
 from omsfast.images.sources import pages_of
-from omsfast.index.settings import DEFAULT
+from omsfast.index.presets import new_settings
 from omsfast.runtime.memory import Array
 
 TEXTURES = 1, 11, 20, 26, 49, 52, 56, 65, 76, 95
@@ -108,9 +108,11 @@ def reproduce(
 ) -> dict[str, Outcome]:
     """Plain Gabor, the published OMS and the default, on the same crops, starts and queries."""
     crops = paper_set(textures, seed)
-    raw = extract(crops.images, DEFAULT.recipe.bank, n_jobs=n_jobs)
+    raw = extract(crops.images, new_settings("texture").recipe.bank, n_jobs=n_jobs)
     whitened = Whitener(n_jobs=n_jobs).fit_transform(raw)
-    default = by_oms("default", whitened, whitened, substeps=DEFAULT.substeps, n_jobs=n_jobs)
+    default = by_oms(
+        "default", whitened, whitened, substeps=new_settings("texture").substeps, n_jobs=n_jobs
+    )
     generator = np.random.default_rng(seed)
     queries = np.concatenate(
         [

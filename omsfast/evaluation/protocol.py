@@ -8,19 +8,20 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from omsfast.embedding.scheme import Normaliser
 from omsfast.errors import ImageError, InputError
-from omsfast.evaluation.methods import Method, baselines, by_features, by_matrix, by_space
+from omsfast.evaluation.methods import Method, baselines, by_embedding, by_features, by_matrix
 from omsfast.evaluation.scores import Items, Scores, clustering_accuracy, retrieval_scores
 from omsfast.features.descriptors import GABOR
 from omsfast.features.records import by_name
 from omsfast.index.arguments import checked_records
 from omsfast.index.index import Index
-from omsfast.index.normaliser import State
+from omsfast.index.presets import new_settings
 from omsfast.index.searcher import Searcher
-from omsfast.index.settings import DEFAULT, Settings
-from omsfast.index.spaces import space_for
+from omsfast.index.settings import Settings
 from omsfast.index.storage.manifest import NAME
 from omsfast.index.storage.rows import to_text
+from omsfast.index.storage.writer import create
 from omsfast.index.tasks.export import names_of
 from omsfast.runtime.memory import Array
 from omsfast.tables.labels import read_labels
@@ -37,7 +38,7 @@ class Images:
     items: Items
     records: Array
     settings: Settings
-    normaliser: State | None
+    normaliser: Normaliser | None
     skipped: list[ImageError]
 
 
@@ -78,7 +79,7 @@ def prepare(
         if preset and (source / NAME).exists():
             raise InputError(f"{source} is an index, which has its own preset")
         n_jobs = options.get("n_jobs")
-        found = load_images(source, labels, DEFAULT.changed(preset), n_jobs)
+        found = load_images(source, labels, new_settings(preset), n_jobs)
         asked = load_images(queries, query_labels, found.settings, n_jobs) if queries else found
         if asked.settings.recipe != found.settings.recipe:
             raise InputError(f"{queries} was indexed with other settings than the gallery")
@@ -143,7 +144,8 @@ def _as_index(
         yield Index.open(source), []
         return
     with tempfile.TemporaryDirectory() as folder:
-        index = Index.create(folder, **like.as_dict())
+        create(Path(folder), like)
+        index = Index.open(folder)
         yield index, index.add(source, n_jobs=n_jobs).skipped
 
 
@@ -166,12 +168,14 @@ def _own_methods(
     settings, first, second = gallery.settings, queries.records, gallery.records
     if first.dtype != second.dtype:  # in their attached vectors
         first = checked_records(by_name(first), settings)
-    variants: dict[str, Any] = {"fused": {"rerank": False}} if settings.fused else {}
+    variants: dict[str, Any] = {"fused": {"rerank": False}} if settings.rerank else {}
     variants["default"] = {}
     if scale_shifts:
         variants["zoom"] = {"scale_shifts": scale_shifts}
     return baselines(first[GABOR], second[GABOR], options.get("n_jobs")) + [
-        by_space(name, space_for(settings, gallery.normaliser, options | variant), first, second)
+        by_embedding(
+            name, settings.scheme.embedding(gallery.normaliser, options | variant), first, second
+        )
         for name, variant in variants.items()
     ]
 

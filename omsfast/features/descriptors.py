@@ -1,30 +1,120 @@
-"""The descriptors that omsfast can take of an image, and how each is compared."""
+"""Every descriptor that omsfast can take of an image: its shape, its extractor and its metric.
 
-from typing import Literal, NamedTuple
+Extractors import their kernels when they first run, so opening an index loads none of them.
+"""
 
-# Rings under OMS; the Jeffrey divergence; Euclidean on z-scores; Euclidean on unit vectors.
-Metric = Literal["oms", "jeffrey", "euclidean", "cosine"]
+import functools
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, Literal
+
+import numpy as np
+
+from omsfast.features.gabor.bank import GaborBank
+from omsfast.runtime.memory import Array
+from omsfast.runtime.thread_pool import ThreadPool
+
+if TYPE_CHECKING:
+    from omsfast.images.picture import Picture
+
+Metric = Literal[
+    "rings",  # OMS
+    "oms",  # OMS on magnitudes, whose logs are taken before they are scaled
+    "jeffrey",  # the Jeffrey divergence between histograms
+    "euclidean",  # on z-scores
+    "cosine",  # Euclidean, on unit vectors
+]
+
+# It takes pictures of one shape, and for each the gain from its samples to grey values from 0 to
+# 1. It gives an array by name, with a row for each picture: of NaN, if that picture has none.
+Extractor = Callable[[list["Picture"], Array, ThreadPool], dict[str, Array]]
+
+
+@dataclass(frozen=True)
+class Descriptor:
+    """
+    Attributes:
+        shape: Of one image's values. Rings lie along the last axis.
+        metric: How two images' values are compared.
+        weight: Its default weight in a fused distance.
+        extractor: None for what users compute. Descriptors that share one are computed together.
+        advice: How to make such values, for a user who gave others.
+        value_names: One for each value, where they mean more than their numbers.
+        bank: The filters, if the first axis runs over their scales, so that zooms can be matched.
+    """
+
+    shape: tuple[int, ...]
+    metric: Metric
+    weight: float = 1
+    extractor: Extractor | None = field(default=None, compare=False)
+    advice: str = "give the shape that the index was created with"
+    value_names: Sequence[str] = field(default=(), compare=False)
+    bank: GaborBank | None = None
+
 
 GABOR = "gabor"
 
-
-class Descriptor(NamedTuple):
-    metric: Metric
-    size: int
-    weight: float  # in the photo preset
-
-
-# Each is computed by the function of its name in `omsfast.features.photo`, for its `Outputs`.
+# Each is computed by the function of its name in `omsfast.features.photo`.
 PHOTO_DESCRIPTORS = {
-    "colour": Descriptor("jeffrey", 192, 1.5),
-    "correlogram": Descriptor("jeffrey", 72, 3),
-    "colour_edges": Descriptor("jeffrey", 125, 2),
-    "layout": Descriptor("euclidean", 24, 0.75),
-    "lbp": Descriptor("jeffrey", 118, 2.5),
-    "cooccurrence": Descriptor("euclidean", 10, 0),
-    "tamura": Descriptor("euclidean", 3, 0),
-    "edges": Descriptor("jeffrey", 17, 0),
-    "moments": Descriptor("euclidean", 7, 0),
-    "outline": Descriptor("euclidean", 15, 0),
+    "colour": Descriptor((192,), "jeffrey", 1.5),
+    "correlogram": Descriptor((72,), "jeffrey", 3),
+    "colour_edges": Descriptor((125,), "jeffrey", 2),
+    "layout": Descriptor((24,), "euclidean", 0.75),
+    "lbp": Descriptor((118,), "jeffrey", 2.5),
+    "cooccurrence": Descriptor((10,), "euclidean", 0),
+    "tamura": Descriptor((3,), "euclidean", 0),
+    "edges": Descriptor((17,), "jeffrey", 0),
+    "moments": Descriptor((7,), "euclidean", 0),
+    "outline": Descriptor((15,), "euclidean", 0),
 }
 PHOTO_WEIGHTS = {GABOR: 2.0} | {name: each.weight for name, each in PHOTO_DESCRIPTORS.items()}
+
+
+def gabor_descriptor(bank: GaborBank, exact: bool, ignore_contrast: bool) -> dict[str, Descriptor]:
+    descriptor = Descriptor(
+        bank.shape,
+        "oms",
+        extractor=functools.partial(_extract_gabor, bank, exact, ignore_contrast),
+        advice=f"make them with {bank}",
+        value_names=bank.feature_names,
+        bank=bank,
+    )
+    return {GABOR: descriptor}
+
+
+def photo_descriptors(names: tuple[str, ...]) -> dict[str, Descriptor]:
+    """They share an extractor, because they share the planes that it prepares."""
+    extractor = functools.partial(_extract_photo, names)
+    return {name: replace(PHOTO_DESCRIPTORS[name], extractor=extractor) for name in names}
+
+
+def _extract_gabor(
+    bank: GaborBank,
+    exact: bool,
+    ignore_contrast: bool,
+    pictures: list["Picture"],
+    gains: Array,
+    pool: ThreadPool,
+) -> dict[str, Array]:
+    from omsfast.features.gabor.statistics import gabor_features
+
+    features = gabor_features(pictures, bank, exact, pool)
+    magnitudes = features[:, :, :2]  # polarity is a ratio, which no gain changes
+    if ignore_contrast:
+        gains = 1 / np.maximum(magnitudes.mean((1, 2, 3)), 1e-300)
+    magnitudes *= gains[:, None, None, None]
+    return {GABOR: features}
+
+
+def _extract_photo(
+    names: tuple[str, ...], pictures: list["Picture"], gains: Array, pool: ThreadPool
+) -> dict[str, Array]:
+    from omsfast.features.photo import Outputs, describe_photo
+
+    values = {
+        name: np.empty((len(pictures), *PHOTO_DESCRIPTORS[name].shape), np.float32)
+        for name in names
+    }
+    for row, picture in enumerate(pictures):
+        describe_photo(picture, Outputs(**{name: values[name][row] for name in names}))
+    return values

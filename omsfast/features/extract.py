@@ -14,7 +14,6 @@ from omsfast.errors import ImageError, InputError, TooLargeError, whole_number
 from omsfast.features.descriptors import GABOR
 from omsfast.features.gabor.bank import GaborBank
 from omsfast.features.gabor.spectrum import PART_PIXELS
-from omsfast.features.gabor.statistics import gabor_features
 from omsfast.features.pieces import Piece, Request, pieces_of
 from omsfast.features.recipe import MAX_PIXELS, Recipe
 from omsfast.features.records import record_type
@@ -176,6 +175,7 @@ class _Batch:
         self.recipe, self.limits, self.pool, self.budget = recipe, limits, pool, budget
         self.check_size = size_limit(limits.max_pixels)
         self.record_type = record_type(recipe.shapes)
+        self.extractors = {d.extractor: None for d in recipe.computed.values() if d.extractor}
         self.stacks: list[list[tuple[Piece, Array]]] = []
 
     def describe(self, requests: list[Request]) -> list[Described | ImageError]:
@@ -234,19 +234,8 @@ class _Batch:
 
     def _describe_stack(self, stack: list[tuple[Piece, Array]]) -> None:
         pictures = [piece.picture for piece, _ in stack]
-        features = gabor_features(pictures, self.recipe.bank, self.recipe.exact, self.pool)
-        if self.recipe.ignore_contrast:
-            gains = 1 / np.maximum(features[:, :, :2].mean((1, 2, 3)), 1e-300)
-        else:
-            gains = np.array([piece.gain for piece, _ in stack])
-        features[:, :, :2] *= gains[:, None, None, None]  # polarity is a ratio
-        for (piece, row), values in zip(stack, features, strict=True):
-            row[GABOR] = values
-            if self.recipe.descriptors:
-                _describe_photo(piece, self.recipe.descriptors, row)
-
-
-def _describe_photo(piece: Piece, names: tuple[str, ...], record: Array) -> None:
-    from omsfast.features.photo import Outputs, describe_photo  # textures need not load it
-
-    describe_photo(piece.picture, Outputs(**{name: record[name] for name in names}))
+        gains = np.array([piece.gain for piece, _ in stack])
+        for extractor in self.extractors:
+            for name, values in extractor(pictures, gains, self.pool).items():
+                for (_, record), row in zip(stack, values, strict=True):
+                    record[name] = row

@@ -1,11 +1,18 @@
 """Every setting that shapes a feature."""
 
+import functools
 import math
 from dataclasses import dataclass, field
 from numbers import Real
 
 from omsfast.errors import InputError, whole_number
-from omsfast.features.descriptors import GABOR, PHOTO_DESCRIPTORS
+from omsfast.features.descriptors import (
+    GABOR,
+    PHOTO_DESCRIPTORS,
+    Descriptor,
+    gabor_descriptor,
+    photo_descriptors,
+)
 from omsfast.features.gabor.bank import GaborBank
 
 MAX_PIXELS = 250_000_000
@@ -62,11 +69,15 @@ class Recipe:
         for name, value in plain.items():
             object.__setattr__(self, name, value)
 
+    @functools.cached_property
+    def computed(self) -> dict[str, Descriptor]:
+        """Every descriptor that it takes. The first is the main one, which is of rings."""
+        main = gabor_descriptor(self.bank, self.exact, self.ignore_contrast)
+        return main | photo_descriptors(self.descriptors)
+
     @property
     def shapes(self) -> dict[str, tuple[int, ...]]:
-        """Of every descriptor that it takes."""
-        photo = {name: (PHOTO_DESCRIPTORS[name].size,) for name in self.descriptors}
-        return {GABOR: self.bank.shape, **photo}
+        return {name: descriptor.shape for name, descriptor in self.computed.items()}
 
 
 def _checked_range(value_range: object) -> tuple[float, float]:

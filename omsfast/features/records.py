@@ -31,3 +31,8 @@ def is_present(values: Array) -> Array:
     while values.ndim > 1:
         values = values[:, 0]
     return ~np.isnan(values)
+
+
+def present_names(records: Array) -> list[str]:
+    """The descriptors that any of these records has."""
+    return [name for name in records.dtype.names or () if is_present(records[name]).any()]

@@ -10,10 +10,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from omsfast.errors import InputError, whole_number
-from omsfast.features.descriptors import GABOR, Metric
+from omsfast.features.descriptors import Descriptor
 from omsfast.features.extract import Limits, one_each, requests_for
 from omsfast.features.recipe import Recipe
-from omsfast.features.records import as_records, by_name, is_present
+from omsfast.features.records import as_records, is_present
 from omsfast.images.picture import Box
 from omsfast.images.sources import Sources, each_source
 from omsfast.index.settings import Settings
@@ -25,11 +25,6 @@ from omsfast.runtime.memory import Array
 Features = ArrayLike | Mapping[str, ArrayLike]
 
 _GREATEST = 1e12  # so that no sum of squares overflows
-
-
-def as_features(records: Array, settings: Settings) -> Any:
-    """As users get them: an array for textures, and for photos one for each descriptor."""
-    return by_name(records) if settings.fused else records[GABOR]
 
 
 def described(
@@ -53,8 +48,8 @@ def named_rows(
     features: Features, names: Sequence[str], labels: Sequence[Any] | None, settings: Settings
 ) -> Rows:
     records = checked_records(features, settings)
-    if not is_present(records[GABOR]).all():
-        raise InputError(f"every row of an index needs its {GABOR} features")
+    if not is_present(records[settings.main]).all():
+        raise InputError(f"every row of an index needs its {settings.main} features")
     paths = [to_bytes(str(name)) for name in names]
     classes = [b""] * len(records) if labels is None else [to_bytes(str(each)) for each in labels]
     if isinstance(names, str) or not len(paths) == len(classes) == len(records):
@@ -65,16 +60,17 @@ def named_rows(
 
 
 def checked_records(features: Features, settings: Settings) -> Array:
-    """A plain array is Gabor features. For photos, a row of NaN is a missing descriptor."""
-    named = features if isinstance(features, Mapping) else {GABOR: features}
-    if not named or named.keys() - settings.metrics.keys():
+    """A plain array is the main descriptor. In any other, a row of NaN is a missing one."""
+    descriptors = settings.descriptors
+    named = features if isinstance(features, Mapping) else {settings.main: features}
+    if not named or named.keys() - descriptors.keys():
         raise InputError(
-            f"this index takes features called {', '.join(settings.metrics)}, not {list(named)}"
+            f"this index takes features called {', '.join(descriptors)}, not {list(named)}"
         )
     columns = {
-        name: _gabor(values, settings)
-        if name == GABOR
-        else checked_vectors(values, name, settings.metrics[name], settings.record_type[name].shape)
+        name: _checked_rings(values, descriptors[name])
+        if name == settings.main
+        else checked_vectors(values, name, descriptors[name])
         for name, values in named.items()
     }
     counts = {len(column) for column in columns.values()}
@@ -83,17 +79,19 @@ def checked_records(features: Features, settings: Settings) -> Array:
     return as_records(columns, counts.pop(), settings.record_type)
 
 
-def checked_vectors(vectors: ArrayLike, name: str, metric: Metric, shape: tuple[int, ...]) -> Array:
+def checked_vectors(vectors: ArrayLike, name: str, descriptor: Descriptor) -> Array:
     values = as_numbers(vectors, name)
-    if values.shape[1:] != shape:
-        raise InputError(f"{name} must have the shape (items, {shape[0]}), not {values.shape}")
-    known = np.where(np.isnan(values).all(1, keepdims=True), 0, values)
-    if not (usable := (np.abs(known) <= _GREATEST).all(1)).all():
+    if values.shape[1:] != descriptor.shape:
+        raise InputError(
+            f"{name} must have the shape {_batch_shape(descriptor)}, not {values.shape}"
+        )
+    present = np.where(np.isnan(values).all(1, keepdims=True), 0, values)
+    if not (usable := (np.abs(present) <= _GREATEST).all(1)).all():
         raise InputError(
             f"row {usable.argmin()} of {name} holds NaN, or a number beyond {_GREATEST:g}"
         )
-    if metric == "jeffrey":
-        as_histograms(known, name)
+    if descriptor.metric == "jeffrey":
+        as_histograms(present, name)
     return values
 
 
@@ -101,16 +99,20 @@ def checked_ids(ids: Iterable[int]) -> Array:
     return np.array([whole_number("an id", id, 0, 2**63 - 1) for id in ids], np.int64)
 
 
-def _gabor(features: ArrayLike, settings: Settings) -> Array:
-    bank = settings.recipe.bank
-    rings = as_rings(features, "features", bank.orientations)
-    if np.shape(features)[1:] not in (bank.shape, (math.prod(bank.shape),)):
+def _checked_rings(features: ArrayLike, descriptor: Descriptor) -> Array:
+    given = as_numbers(features, "features").shape
+    if given[1:] not in (descriptor.shape, (math.prod(descriptor.shape),)):
         raise InputError(
-            f"this index takes features of shape (items, {str(bank.shape)[1:-1]}), not "
-            f"{np.shape(features)}; make them with {bank}"
+            f"this index takes features of shape {_batch_shape(descriptor)}, not {given}; "
+            f"{descriptor.advice}"
         )
-    if rings.min(initial=0) < 0:
+    rings = as_rings(features, "features", descriptor.shape[-1])
+    if descriptor.metric == "oms" and rings.min(initial=0) < 0:
         raise InputError(
-            "an index takes raw Gabor features, and these are negative, as whitened ones are"
+            "this index takes raw magnitudes, and these features are negative, as whitened ones are"
         )
-    return rings.reshape(len(rings), *bank.shape)
+    return rings.reshape(len(rings), *descriptor.shape)
+
+
+def _batch_shape(descriptor: Descriptor) -> str:
+    return f"(items, {', '.join(map(str, descriptor.shape))})"

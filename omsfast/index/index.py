@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING, Any, Literal, Self, TypeVar, Unpack
 import numpy as np
 from numpy.typing import ArrayLike
 
+from omsfast.embedding.base import SearchOptions
 from omsfast.errors import InputError
-from omsfast.features.descriptors import GABOR
 from omsfast.features.extract import Limits
 from omsfast.features.gabor.bank import GaborBank
 from omsfast.features.recipe import MAX_PIXELS
@@ -20,16 +20,15 @@ from omsfast.images.find import absolute
 from omsfast.images.sources import Source, Sources, each_source
 from omsfast.index.arguments import (
     Features,
-    as_features,
     checked_ids,
     checked_records,
     described,
     named_rows,
 )
-from omsfast.index.normaliser import fit_normaliser
+from omsfast.index.normaliser import refit, replace_normaliser
+from omsfast.index.presets import new_settings
 from omsfast.index.searcher import Hit, Searcher
-from omsfast.index.settings import DEFAULT, Settings
-from omsfast.index.spaces import SearchOptions
+from omsfast.index.settings import Settings
 from omsfast.index.storage.manifest import read_manifest, summary
 from omsfast.index.storage.rows import Item, items_of
 from omsfast.index.storage.snapshot import MissingFileError, Snapshot
@@ -63,7 +62,7 @@ class Index:
         path: Location,
         bank: GaborBank | None = None,
         *,
-        preset: str = "texture",
+        preset: str | None = None,
         **settings: Any,
     ) -> Self:
         """Make an empty index in a new or empty folder.
@@ -74,11 +73,12 @@ class Index:
                 "photo", which fuses colour, texture and shape.
             settings: `tile`, `stride`, `max_side`, `value_range`, `ignore_contrast`, `exact`,
                 `whiten`, `substeps`, or a single field of the bank. For photos also `descriptors`,
-                a list of those to take, and `weights` by descriptor.
+                a list of those to take, and `weights` by descriptor. For rings of your own,
+                `shape=(channels, orientations)`, and `period=360` if they span the whole circle.
         """
         from omsfast.index.storage.writer import create
 
-        create(Path(path).resolve(), DEFAULT.changed(preset, bank, **settings))
+        create(Path(path).resolve(), new_settings(preset, bank, **settings))
         return cls(path)
 
     @classmethod
@@ -125,6 +125,7 @@ class Index:
         from omsfast.index.ingest.listing import Listing
         from omsfast.index.ingest.sync import Job, update
 
+        self.settings.image_recipe()  # which refuses an index that takes no images
         given = list(each_source(sources))
         if not all(isinstance(source, str | bytes | os.PathLike) for source in given):
             raise InputError(
@@ -167,7 +168,7 @@ class Index:
         metric: Literal["cosine", "euclidean", "jeffrey"] | None = None,
         weight: float | None = None,
     ) -> None:
-        """Give rows of a photo index a descriptor of your own, such as a network's embeddings.
+        """Give rows a descriptor of your own, such as a network's embeddings.
 
         Args:
             name: What the descriptor is called. Attaching it again adds to it, or replaces.
@@ -188,12 +189,12 @@ class Index:
         keep: float | None = None,
         n_jobs: int | None = None,
     ) -> "Training":
-        """Learn from a photo index's labelled rows, for every later search and classification.
+        """Learn from the labelled rows, for every later search and classification.
 
         Args:
             labels: Files' labels by path, in place of the index's own, which stay as they are.
-            keep: The share of attributes that rough sets keep. By default half, or all where a
-                class has fewer than 15 examples on average.
+            keep: For photos, the share of attributes that rough sets keep. By default half, or
+                all where a class has fewer than 15 examples on average.
         """
         from omsfast.index.tasks.train import train
 
@@ -205,8 +206,7 @@ class Index:
         with self._writing() as writer:
             if writer.manifest.model is None:
                 raise InputError("this index is not trained")
-            writer.commit(normaliser=None, model=None)
-            writer.settle()
+            replace_normaliser(writer, None, model=None)
 
     def remove(self, targets: int | Location | Iterable[int | Location]) -> int:
         """Remove rows by id, or all those of a file, folder or name. Returns how many.
@@ -232,11 +232,8 @@ class Index:
 
     def refit(self, use_labels: bool = False) -> None:
         """Fit the normaliser on the present rows, and fix it. This changes every distance."""
-        if not self.settings.normalised:
-            raise InputError("this index does not whiten its features, so there is nothing to fit")
         with self._writing() as writer:
-            writer.commit(normaliser=fit_normaliser(writer.snapshot, use_labels), layouts=())
-            writer.lay_out()
+            refit(writer, use_labels)
 
     def extract(
         self,
@@ -250,12 +247,12 @@ class Index:
         """Raw features with the index's settings, of each image or of its box.
 
         Returns:
-            For textures, an array as from `omsfast.extract`. For photos, a dict of arrays by
-            descriptor, with a row of NaN where an image has none.
+            An array, as from `omsfast.extract`. For photos, and once vectors are attached, a
+            dict of arrays by descriptor, with a row of NaN where an image has none.
         """
         settings = self.settings
         records = described(images, settings.query_recipe(), masks, box, page, n_jobs)
-        return as_features(records, settings)
+        return settings.as_features(by_name(records))
 
     def search(
         self,
@@ -323,7 +320,7 @@ class Index:
     def stored_features(self, ids: Iterable[int]) -> Any:
         """The raw features of the rows with these ids, as `extract` gives them."""
         wanted = checked_ids(ids)
-        return self.read(lambda s: as_features(s.rows_with(wanted).features, s.settings))
+        return self.read(lambda s: s.settings.as_features(by_name(s.rows_with(wanted).features)))
 
     def distances(
         self, first: Features, second: Features, **options: Unpack[SearchOptions]
@@ -331,9 +328,9 @@ class Index:
         """The matrix between two sets of raw features, as searches measure it before refining."""
 
         def measure(searcher: Searcher) -> Array:
-            space = searcher.space(options)
+            embedding = searcher.embedding(options)
             rows, columns = (checked_records(side, searcher.settings) for side in (first, second))
-            return space.matrix(space.place(rows), space.place(columns))
+            return embedding.matrix(embedding.place(rows), embedding.place(columns))
 
         return self.read(measure)
 
@@ -342,7 +339,7 @@ class Index:
 
         def table(searcher: Searcher) -> tuple[list[Item], Any]:
             named = {name: a.copy() for name, a in searcher.descriptors(normalised).items()}
-            return items_of(searcher.rows), named if searcher.settings.fused else named[GABOR]
+            return items_of(searcher.rows), searcher.settings.as_features(named)
 
         return self.read(table)
 

@@ -12,11 +12,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from omsfast.embedding.base import Batches, Embedding, SearchOptions
+from omsfast.embedding.scheme import Normaliser
 from omsfast.errors import whole_number
-from omsfast.features.descriptors import GABOR
-from omsfast.features.records import by_name
-from omsfast.index.normaliser import State, normaliser_of
-from omsfast.index.spaces import Batches, SearchOptions, Space, space_for
+from omsfast.features.records import by_name, present_names
+from omsfast.index.normaliser import normaliser_of
 from omsfast.index.storage.cache import ReadCache
 from omsfast.index.storage.manifest import FileEntry, Manifest
 from omsfast.index.storage.rows import Item, Rows, items_of
@@ -63,7 +63,7 @@ class Searcher:
         self.cache: ReadCache = ReadCache(snapshot.manifest, previous.cache if previous else None)
 
     @functools.cached_property
-    def normaliser(self) -> State | None:
+    def normaliser(self) -> Normaliser | None:
         return normaliser_of(self.snapshot)
 
     @functools.cached_property
@@ -72,17 +72,21 @@ class Searcher:
         require_memory(size, "the index", "use a larger machine, or split the collection")
         return self.snapshot.all_rows()
 
-    def space(self, options: SearchOptions) -> Space:
-        return space_for(self.settings, self.normaliser, options)
+    def embedding(self, options: SearchOptions, present: Sequence[str] | None = None) -> Embedding:
+        """`present` names the descriptors that the queries have, if they are known."""
+        return self.settings.scheme.embedding(self.normaliser, options, present)
 
-    def points(self, space: Space, snapshot: Snapshot | None = None) -> Array:
+    def points(self, embedding: Embedding, snapshot: Snapshot | None = None) -> Array:
         """All rows, or another index's, placed: in a temporary file, if memory is short."""
         snapshot = snapshot or self.snapshot
-        shape = snapshot.manifest.count, *space.place(self.snapshot.no_rows().features).shape[1:]
+        shape = (
+            snapshot.manifest.count,
+            *embedding.place(self.snapshot.no_rows().features).shape[1:],
+        )
         small = fits_easily(4 * math.prod(shape))
         with io.BytesIO() if small else tempfile.TemporaryFile() as file:
             for rows in snapshot.scan(locate=False):
-                file.write(space.place(rows.features).data)
+                file.write(embedding.place(rows.features).data)
             file.flush()
             if isinstance(file, io.BytesIO):
                 return np.frombuffer(file.getvalue(), np.float32).reshape(shape)
@@ -92,8 +96,8 @@ class Searcher:
         """Of all rows: raw, or as distances see them."""
         if not normalised:
             return by_name(self.rows.features)
-        space = self.space({})
-        return space.named(self.points(space))
+        embedding = self.embedding({})
+        return embedding.by_descriptor(self.points(embedding))
 
     def rows_with(self, ids: Array) -> Rows:
         return self.snapshot.rows_with(ids, self._read)
@@ -109,10 +113,12 @@ class Searcher:
         client: Client | None = None,
     ) -> list[list[Hit]]:
         """Queries and feedback are records."""
-        space, manifest = self.space(options), self.snapshot.manifest
+        present = present_names(np.concatenate([queries, *(feedback or ())]))
+        embedding = self.embedding(options, present)
+        manifest = self.snapshot.manifest
         k = min(whole_number("k", k, 1), max(manifest.count, 1))
         require_memory(len(queries) * k * _HIT_BYTES, "the result", "search in batches of queries")
-        layouts = manifest.layouts if space.uses_layouts and not labelled else ()
+        layouts = manifest.layouts if embedding.uses_trees and not labelled else ()
         first_id = layouts[-1].stop_id if layouts else 0
         # Newest first: those are the segments that a writer may soon replace.
         segments = [entry for entry in manifest.segments[::-1] if entry.stop_id > first_id]
@@ -120,19 +126,19 @@ class Searcher:
 
         def nearest(points: Array, depth: int) -> list[Array]:
             if client is None:
-                keys = self.keys(space, points, depth, scope)
+                keys = self.keys(embedding, points, depth, scope)
             else:
-                keys = self._keys_with_dask(options, points, depth, scope, client)
+                keys = self._keys_with_dask(options, present, points, depth, scope, client)
             return [split_keys(row[row != EMPTY])[1] for row in keys]
 
-        points = space.place(queries)
-        if feedback is None and not space.reranks:
-            return self._hits(space, queries, nearest(points, k))
-        liked, unliked = map(space.place, feedback or (queries[:0], queries[:0]))
+        points = embedding.place(queries)
+        if feedback is None and not embedding.reranks:
+            return self._hits(embedding, queries, nearest(points, k))
+        liked, unliked = map(embedding.place, feedback or (queries[:0], queries[:0]))
         shortlists = nearest(np.concatenate([points, liked]), max(k + len(unliked), SHORTLIST))
         return [
             self._refined(
-                space,
+                embedding,
                 queries[at : at + 1],
                 Examples(np.concatenate([points[at : at + 1], liked]), unliked),
                 np.unique(np.concatenate([shortlists[at], *shortlists[len(points) :]])),
@@ -141,14 +147,14 @@ class Searcher:
             for at in range(len(queries))
         ]
 
-    def keys(self, space: Space, points: Array, k: int, scope: Scope) -> Array:
+    def keys(self, embedding: Embedding, points: Array, k: int, scope: Scope) -> Array:
         layouts = (
             self.cache.get(
                 entry, "layout", functools.partial(TreeFile, self.snapshot.folder, entry)
             )
             for entry in scope.layouts
         )
-        return space.nearest(points, k, self._batches(space, scope), layouts)
+        return embedding.nearest(points, k, self._batches(embedding, scope), layouts)
 
     def verify(self) -> None:
         self.snapshot.verify(lambda entry: TreeFile(self.snapshot.folder, entry).verify())
@@ -156,44 +162,52 @@ class Searcher:
     def _read(self, entry: FileEntry) -> Rows:
         return self.cache.get(entry, "rows", lambda: self.snapshot.read(entry))
 
-    def _batches(self, space: Space, scope: Scope) -> Batches:
+    def _batches(self, embedding: Embedding, scope: Scope) -> Batches:
         def place(entry: FileEntry) -> tuple[Array, Any]:
             rows = self._read(entry)
             wanted = (rows.id >= scope.first_id) & ((rows.label != b"") | (not scope.labelled))
             rows = rows if wanted.all() else rows[wanted]
-            return rows.id, space.for_scans(space.place(rows.features))
+            return rows.id, embedding.for_scans(embedding.place(rows.features))
 
         for entry in scope.segments:
-            variant = space.placement, max(scope.first_id, entry.first_id), scope.labelled
+            variant = embedding.placement, max(scope.first_id, entry.first_id), scope.labelled
             yield self.cache.get(entry, "points", functools.partial(place, entry), variant)
 
     def _keys_with_dask(
-        self, options: SearchOptions, points: Array, k: int, scope: Scope, client: Client
+        self,
+        options: SearchOptions,
+        present: list[str],
+        points: Array,
+        k: int,
+        scope: Scope,
+        client: Client,
     ) -> Array:
         shares = [scope._replace(layouts=[entry], segments=[]) for entry in scope.layouts]
         shares += [scope._replace(layouts=[], segments=[entry]) for entry in scope.segments]
         manifest = replace(
             self.snapshot.manifest, segments=(), layouts=(), normaliser=self.normaliser
         )
-        common = self.snapshot.folder, manifest, options | {"n_jobs": 1}, points, k
+        common = self.snapshot.folder, manifest, options | {"n_jobs": 1}, present, points, k
         answers = spread(client, _keys_on_worker, ((*common, share) for share in shares))
         return functools.reduce(best_keys, answers, np.full((len(points), k), EMPTY))
 
-    def _hits(self, space: Space, queries: Array, found: list[Array]) -> list[list[Hit]]:
+    def _hits(self, embedding: Embedding, queries: Array, found: list[Array]) -> list[list[Hit]]:
         counts = np.array([len(ids) for ids in found], np.intp)
         rows = self.rows_with(np.concatenate([np.empty(0, np.int64), *found]))
-        best, parts = space.explain(queries, rows.features, counts)
+        best, parts = embedding.explain(queries, rows.features, counts)
         hits = _as_hits(rows, best, parts)
         return [list(itertools.islice(hits, count)) for count in counts.tolist()]
 
     def _refined(
-        self, space: Space, query: Array, examples: Examples, shortlist: Array, k: int
+        self, embedding: Embedding, query: Array, examples: Examples, shortlist: Array, k: int
     ) -> list[Hit]:
         rows = self.rows_with(shortlist)
-        ranking = rank(space.matrix, examples, space.place(rows.features), space.reranks)
+        ranking = rank(
+            embedding.matrix, examples, embedding.place(rows.features), embedding.reranks
+        )
         first = ranking.order[:k]
-        best, parts = space.explain(query, rows.features[first], np.array([len(first)]))
-        parts = parts or {GABOR: best.distance}
+        best, parts = embedding.explain(query, rows.features[first], np.array([len(first)]))
+        parts = parts or {embedding.main: best.distance}
         parts |= {name: added[first] for name, added in ranking.adjustments.items()}
         best = replace(best, distance=ranking.distances[first])
         return list(_as_hits(rows[first], best, parts))
@@ -210,7 +224,9 @@ def _as_hits(rows: Rows, best: Match, parts: dict[str, Array]) -> Iterator[Hit]:
         )
 
 
-def _keys_on_worker(folder: Path, manifest: Manifest, options: SearchOptions, *task: Any) -> Array:
+def _keys_on_worker(
+    folder: Path, manifest: Manifest, options: SearchOptions, present: list[str], *task: Any
+) -> Array:
     require_visible(folder)
     searcher = Searcher(Snapshot(folder, manifest))
-    return searcher.keys(searcher.space(options), *task)
+    return searcher.keys(searcher.embedding(options, present), *task)

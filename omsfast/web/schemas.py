@@ -6,8 +6,8 @@ from typing import Annotated, Any, Self, cast
 from fastapi import Body, Path, Query
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
 
+from omsfast.embedding.base import SearchOptions
 from omsfast.index.searcher import Hit
-from omsfast.index.spaces import SearchOptions
 from omsfast.index.storage.rows import Item
 
 MOST_JSON_BYTES = 4_000_000

@@ -5,19 +5,20 @@ import io
 import math
 import threading
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from dataclasses import asdict
+from typing import Any, NamedTuple
 
 import cachetools
 import numpy as np
 from PIL import Image
 
 from omsfast.clustering.kmeans import KMeans
+from omsfast.embedding.base import SearchOptions
 from omsfast.errors import ImageError, InputError
 from omsfast.images.picture import Picture, SizeCheck
 from omsfast.images.reading import read_page
 from omsfast.index.index import Index
 from omsfast.index.searcher import Hit, Searcher
-from omsfast.index.spaces import SearchOptions
 from omsfast.index.storage.rows import Item, items_of
 from omsfast.index.tasks.cluster import group
 from omsfast.report.thumbnails import thumbnail
@@ -51,18 +52,24 @@ class Service:
         """Load the kernels and read the index, so that the first request waits for neither."""
         rng = np.random.default_rng(0)
         settings = self.index.settings
-        side = max(256, settings.recipe.bank.least_side)
-        upload = io.BytesIO()
-        Image.fromarray(rng.integers(256, size=(side, side, 3), dtype="u1")).save(upload, "JPEG")
-        features = self.index.extract(upload)
+        shape = settings.descriptors[settings.main].shape
+        features = rng.random((1, *shape))
+        if settings.shape is None:
+            side = max(256, settings.recipe.bank.least_side)
+            upload = io.BytesIO()
+            Image.fromarray(rng.integers(256, size=(side, side, 3), dtype="u1")).save(
+                upload, "JPEG"
+            )
+            features = self.index.extract(upload)
         for mirror in False, True:
             self.index.search_features(features, mirror=mirror)
         self.index.distances(features, features)
         # An index that is empty or small now does not reach the kernels that it will grow into.
-        rows = rng.random((1024, *settings.recipe.bank.shape))
-        knn(rows, rows, 1, substeps=settings.substeps)
-        NearestNeighbors(substeps=settings.substeps).fit(rows).kneighbors(rows[:1], 1)
-        KMeans(2, n_init=1, substeps=settings.substeps).fit(rows)
+        rows = rng.random((1024, *shape))
+        turns: Any = asdict(settings.turns)
+        knn(rows, rows, 1, **turns)
+        NearestNeighbors(**turns).fit(rows).kneighbors(rows[:1], 1)
+        KMeans(2, n_init=1, **turns).fit(rows)
 
     def decode(self, upload: bytes, page: int) -> Picture:
         with _failing_as(InputError, "the upload: "):

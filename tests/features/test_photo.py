@@ -27,7 +27,7 @@ def index(tmp_path):
 
 
 def described(name, pixels):
-    values = np.empty(PHOTO_DESCRIPTORS[name].size, np.float32)
+    values = np.empty(PHOTO_DESCRIPTORS[name].shape, np.float32)
     describe_photo(Picture.from_samples(pixels), Outputs(**{name: values}))
     return values
 

@@ -173,7 +173,7 @@ def test_damage_is_an_error_never_a_wrong_hit(tmp_path, rng):
         ),
         (lambda: manifest.write_text(text[:50]), "json is damaged"),
         (
-            lambda: manifest.write_text(json.dumps(json.loads(text) | {"format": 2})),
+            lambda: manifest.write_text(json.dumps(json.loads(text) | {"format": 99})),
             "upgrade omsfast",
         ),
     ]

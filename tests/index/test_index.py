@@ -200,8 +200,9 @@ def test_masks_follow_names_and_changes(tmp_path, texture):
 
 def test_running_out_of_memory_commits_no_unwritten_rows(tmp_path, texture, monkeypatch):
     from omsfast.features import extract
+    from omsfast.features.gabor import statistics
 
-    def failing(pictures, *arguments, real=extract.gabor_features):
+    def failing(pictures, *arguments, real=statistics.gabor_features):
         if pictures[0].shape == (41, 41):
             raise MemoryError
         return real(pictures, *arguments)
@@ -209,7 +210,7 @@ def test_running_out_of_memory_commits_no_unwritten_rows(tmp_path, texture, monk
     files = [tmp_path / f"{side}.png" for side in (41, 42)]
     for path, side in zip(files, (41, 42), strict=True):
         Image.fromarray(texture[:side, :side]).save(path)
-    monkeypatch.setattr(extract, "gabor_features", failing)
+    monkeypatch.setattr(statistics, "gabor_features", failing)
     monkeypatch.setattr(
         extract.ThreadPool, "stream", lambda _, work, items, count: [work(list(items))]
     )

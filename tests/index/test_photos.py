@@ -14,7 +14,6 @@ from omsfast.evaluation.rotated import random_crops
 from omsfast.evaluation.scores import clustering_accuracy
 from omsfast.features.descriptors import PHOTO_DESCRIPTORS, PHOTO_WEIGHTS
 from omsfast.index.storage import writer
-from omsfast.search.reranking import neighbour_bonus
 from tests import reference
 
 TINTS = {"red": (1, 0.5, 0.4), "green": (0.4, 1, 0.5)}
@@ -51,8 +50,8 @@ def lines(result):
 
 
 def fused(features, weights):
-    """Equations 9 to 11 in float64, with each weighted term: (descriptors, items, items)."""
-    terms = []
+    """Equations 9 to 11 in float64, measured from 0. Each term: (descriptors, items, items)."""
+    terms, means = [], []
     for name in weights:
         values = features[name].astype(float)
         if name == "gabor":
@@ -65,9 +64,11 @@ def fused(features, weights):
             scores = (values - np.nanmean(values, 0)) / np.nanstd(values, 0)
             own = distance.cdist(scores, scores)
         pairs = own[np.triu_indices(len(own), 1)]
-        terms.append((1 + (own - np.nanmean(pairs)) / (3 * np.nanstd(pairs))) / 2)
-    shares = np.array([*weights.values()])[:, None, None] * ~np.isnan(terms)
-    return np.nan_to_num(terms) * shares / shares.sum(0)
+        gain = weights[name] / (6 * np.nanstd(pairs)) / sum(weights.values())
+        terms.append(gain * own)
+        means.append(gain * np.nanmean(pairs))
+    shared = np.tensordot(means, ~np.isnan(terms), 1)
+    return np.nan_to_num(terms) * sum(means) / shared
 
 
 @pytest.mark.parametrize("weights", [{}, {"edges": 2, "colour": 0, "tamura": 0.5}])
@@ -119,19 +120,22 @@ def test_a_grey_scan_finds_its_texture_in_either_tint(index, paths):
     assert {hit.parts["colour"] for hit in hits} == {0}
     no_gabor = dict.fromkeys(("gabor", "lbp"), 0)
     unknown = index.search(Image.open(paths[0]).convert("L"), 3, weights=no_gabor, rerank=False)[0]
-    assert [(hit.id, hit.distance) for hit in unknown] == [(0, 0.5), (1, 0.5), (2, 0.5)]
+    assert [hit.id for hit in unknown] == [0, 1, 2]
+    features = index.table(normalised=False)[1]
+    usual = index.distances(features, features, weights=no_gabor)[np.triu_indices(48, 1)].mean()
+    assert [hit.distance for hit in unknown] == pytest.approx([usual] * 3, rel=1e-4)
 
 
-def test_reranking_does_not_favour_rows_whose_copies_are_farther_apart(rng):
-    """A row that lacks a descriptor is at another distance from itself than a complete one."""
-    complete = distance.squareform(distance.pdist(rng.random((60, 4))))
-    mixed, rows = complete + np.diag(0.3 * (np.arange(60) % 2)), np.arange(60)
-    expected, found = (
-        neighbour_bonus(lambda a, b, d=d: d[a][:, b], rows[:1], rows[1:], d[0, 1:])
-        for d in (complete, mixed)
-    )
-    assert expected.min() < 0
-    assert_allclose(found, expected, rtol=0.02)
+@pytest.mark.parametrize("coloured", [1, 2, 5, 47])
+@pytest.mark.parametrize("rerank", [True, False])
+def test_every_picture_finds_itself_first_at_zero(tmp_path, paths, coloured, rerank):
+    pictures = [Image.open(p).convert("RGB" if n < coloured else "L") for n, p in enumerate(paths)]
+    index = omsfast.Index.create(tmp_path / "index", preset="photo")
+    index.add_features(index.extract(pictures), list(map(str, paths)))
+    for id, (own, other) in enumerate(index.search(pictures, 2, rerank=rerank)):
+        assert (own.id, own.distance, set(own.parts.values())) == (id, 0, {0})
+        assert other.distance > 0
+        assert min(part for name, part in other.parts.items() if name != "neighbours") >= 0
 
 
 def test_empty_and_tiny_indexes(tmp_path, paths):
@@ -263,7 +267,7 @@ def test_training_is_stored_used_and_forgotten(run, index, paths, tmp_path):
 
 def test_training_names_what_it_lacks(run, folder, index, paths):
     run("index", folder, "-o", "textures")
-    assert "refit --use-labels" in run("train", "textures", status=1).stderr
+    assert "for the photo preset" in run("train", "textures", "--keep", 0.5, status=1).stderr
     with pytest.raises(omsfast.InputError, match="from 2 to"):
         index.train({paths[0]: "a", paths[1]: "a"})
     with pytest.raises(omsfast.InputError, match="does not hold"):

@@ -11,8 +11,9 @@ from PIL import Image, ImageOps
 
 import omsfast
 from omsfast import Index
-from omsfast.index import searcher, spaces
-from omsfast.index.normaliser import whitened
+from omsfast.embedding import rings
+from omsfast.embedding.whitening import whitened, whitening_in
+from omsfast.index import searcher
 from omsfast.index.storage import writer
 from omsfast.index.tasks import distances
 
@@ -33,7 +34,7 @@ def large(tmp_path, features, monkeypatch):
 
 def assert_exact(index, queries, **options):
     items, table = index.table()
-    normalised = index.read(lambda s: whitened(s.normaliser, queries.astype(np.float32), None))
+    normalised = index.read(lambda s: whitened(queries, whitening_in(s.normaliser), None))
     expected, rows = omsfast.knn(normalised, table, 7, substeps=2, **options)
     for batch in len(queries), 1:
         found = Index.open(index.path).search_features(queries[:batch], 7, **options)
@@ -107,7 +108,7 @@ def test_a_matrix_that_fails_leaves_no_file(large, run, tmp_path, monkeypatch):
         raise OSError(28, "No space left on device")
 
     before = set(tmp_path.iterdir())
-    monkeypatch.setattr(spaces, "cdist", full)
+    monkeypatch.setattr(rings, "cdist", full)
     assert "No space" in run("distances", large.path, "-o", "a.h5", status=1).stderr
     usage = shutil.disk_usage(tmp_path)._replace(free=1000)
     monkeypatch.setattr(shutil, "disk_usage", lambda _: usage)

@@ -34,14 +34,14 @@ def fusion(
 
     from omsfast.evaluation import fusion_paper as paper
     from omsfast.evaluation.protocol import load_images
-    from omsfast.index.settings import DEFAULT
+    from omsfast.index.presets import new_settings
     from omsfast.runtime.blocks import thread_count
 
     output.mkdir(parents=True, exist_ok=True)
     sheet, results = output / "hits.html", output / "results.json"
     for path in sheet, results:
         options.check_output(path, overwrite)
-    images = load_images(data, None, DEFAULT.changed("photo"), n_jobs)
+    images = load_images(data, None, new_settings("photo"), n_jobs)
     labels = np.array(images.items.labels)
     experiment = paper.Experiment(
         images.records, labels, images.settings, trials, seed, thread_count(n_jobs)

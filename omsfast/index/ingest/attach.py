@@ -9,11 +9,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from omsfast.embedding.scaling import PAIRED_ROWS
 from omsfast.errors import InputError
 from omsfast.images.find import absolute
 from omsfast.index.arguments import checked_ids, checked_vectors
-from omsfast.index.normaliser import scalings_of, turns_of, with_scalings
+from omsfast.index.normaliser import settled
 from omsfast.index.storage.snapshot import Snapshot
 from omsfast.index.storage.writer import Writer
 from omsfast.index.tasks.export import names_of
@@ -37,7 +36,7 @@ def attach(
             f"{name} must hold a vector for each of the {len(targets):,} rows, not {values.shape}"
         )
     settings = writer.manifest.settings.with_attached(name, values.shape[1], metric, weight)
-    checked_vectors(values, name, settings.metrics[name], values.shape[1:])
+    checked_vectors(values, name, settings.descriptors[name])
     ids = _ids_of(writer.snapshot, targets)
     order, segments = np.argsort(ids), []
     widened = Snapshot(writer.folder, replace(writer.manifest, settings=settings))
@@ -48,12 +47,12 @@ def attach(
             rows.features[name][np.searchsorted(rows.id, ids[own])] = values[own]
             entry = writer.store(rows)
         segments.append(entry)
-    normaliser = writer.manifest.normaliser
-    if normaliser is not None:
-        old = scalings_of(normaliser, settings)[name]
-        if old.rows < len(values) or len(values) >= PAIRED_ROWS:
-            normaliser = with_scalings(normaliser, {name: old.fitted(values, turns_of(settings))})
-    writer.commit(settings=settings, segments=tuple(segments), normaliser=normaliser)
+    manifest = replace(widened.manifest, segments=tuple(segments))
+    if (old := manifest.normaliser) is not None:
+        fitted = settings.scheme.with_vectors(old, name, values)
+        manifest = replace(manifest, normaliser=fitted | {"version": old["version"] + 1})
+    normaliser = settled(Snapshot(writer.folder, manifest))
+    writer.commit(settings=settings, segments=manifest.segments, normaliser=normaliser)
 
 
 def _ids_of(snapshot: Snapshot, targets: Sequence[Any]) -> Array:

@@ -20,7 +20,7 @@ class ReadCache:
     def __init__(self, manifest: Manifest, previous: "ReadCache | None") -> None:
         self._manifest, self._lock = manifest, threading.Lock()
         segments = _TEXTURE_SEGMENTS
-        if manifest.settings.fused:  # every query scans them all
+        if manifest.settings.scheme.always_fused:  # every query scans them all
             whole = fits_easily(2 * sum(entry.size for entry in manifest.segments))
             segments = max(len(manifest.segments) * whole, _PHOTO_SEGMENTS)
         room = {"rows": segments, "points": segments, "layout": len(manifest.layouts), "model": 1}

@@ -10,11 +10,11 @@ from typing import Any, Self
 import numpy as np
 
 from omsfast.errors import StorageError
-from omsfast.index.settings import DEFAULT, Settings
+from omsfast.index.settings import Settings
 from omsfast.runtime.files import write_whole
 from omsfast.runtime.memory import Array
 
-FORMAT = 1
+FORMAT = 2
 NAME = "manifest.json"
 
 
@@ -64,6 +64,7 @@ class Manifest:
     layouts: tuple[FileEntry, ...] = ()  # likewise; they cover every row up to the last one's
     normaliser: dict[str, Any] | None = None  # None while it is provisional
     model: FileEntry | None = None
+    format: int = FORMAT  # as it was read; every commit writes the present one
 
     @property
     def count(self) -> int:
@@ -79,7 +80,7 @@ class Manifest:
 
 
 def write_manifest(folder: Path, manifest: Manifest) -> None:
-    content = {"format": FORMAT, **asdict(manifest), "settings": manifest.settings.as_dict()}
+    content = {**asdict(manifest), "format": FORMAT, "settings": manifest.settings.as_dict()}
     write_whole(folder / NAME, json.dumps({**content, "crc32": _checksum(content)}).encode())
 
 
@@ -105,8 +106,7 @@ def _parsed(folder: Path, data: bytes) -> Manifest:
             raise ValueError("its checksum does not match")
     except (ValueError, KeyError, TypeError) as error:
         raise StorageError(f"{folder / NAME} is damaged, or not omsfast's: {error}") from None
-    del content["format"]
-    content["settings"] = DEFAULT.changed(**content["settings"])
+    content["settings"] = Settings.from_dict(content["settings"])
     for kind in "segments", "layouts":
         content[kind] = tuple(map(_entry, content[kind]))
     if content.get("model"):
@@ -124,7 +124,7 @@ def summary(folder: Path) -> dict[str, Any]:
         normaliser = {"state": "fixed", "version": fitted["version"], **fitted["fitted_on"]}
     return {
         "path": str(folder),
-        "format": FORMAT,
+        "format": manifest.format,
         "count": manifest.count,
         "segments": len(manifest.segments),
         "layouts": len(manifest.layouts),

@@ -6,7 +6,6 @@ from typing import Any, Self
 
 import numpy as np
 
-from omsfast.features.descriptors import GABOR
 from omsfast.images.picture import Box
 from omsfast.runtime.memory import Array
 
@@ -24,10 +23,6 @@ class Rows:
     box: Array  # (rows, 4): x, y, width, height
     label: Array  # bytes, empty without one
     features: Array  # a record of raw descriptors for each
-
-    @property
-    def gabor(self) -> Array:
-        return self.features[GABOR]
 
     def __len__(self) -> int:
         return len(self.id)

@@ -11,8 +11,9 @@ from typing import Any
 import filelock
 import numpy as np
 
+from omsfast.embedding.base import Embedding
 from omsfast.errors import StorageError
-from omsfast.index.normaliser import SETTLES_AT, completed, fit_normaliser, whitened
+from omsfast.index.normaliser import settled
 from omsfast.index.settings import Settings
 from omsfast.index.storage import hdf5
 from omsfast.index.storage.manifest import NAME, FileEntry, Manifest, read_manifest, write_manifest
@@ -119,25 +120,21 @@ class Writer:
     def settle(self) -> None:
         """End a completed run. The first to leave enough rows fixes the normaliser."""
         self.compact()
-        manifest = self.manifest
-        if manifest.normaliser is not None:
-            if (normaliser := completed(self.snapshot, manifest.normaliser)) != manifest.normaliser:
-                self.commit(normaliser=normaliser)
-        elif manifest.settings.normalised and manifest.count >= SETTLES_AT:
-            self.commit(normaliser=fit_normaliser(self.snapshot))
+        if (normaliser := settled(self.snapshot)) != self.manifest.normaliser:
+            self.commit(normaliser=normaliser)
         self.lay_out()
 
     def lay_out(self, afresh: bool = False) -> None:
         """Cover rows with layouts: anew where a quarter are removed, and new rows once many."""
-        settings = self.manifest.settings
-        if settings.fused or (settings.whiten and self.manifest.normaliser is None):
+        scheme = self.manifest.settings.scheme
+        if (embedding := scheme.tree_embedding(self.manifest.normaliser, self.n_jobs)) is None:
             return
         if afresh and self.manifest.layouts:
             self.commit(layouts=())
             self.sweep()
         for old in self.manifest.layouts:
             if 4 * old.count < 3 * old.rows:
-                new = self._layout(old.first_id, old.stop_id)
+                new = self._layout(embedding, old.first_id, old.stop_id)
                 self.commit(
                     layouts=tuple(new if entry == old else entry for entry in self.manifest.layouts)
                 )
@@ -145,10 +142,12 @@ class Writer:
             layouts = self.manifest.layouts
             if self.manifest.count - sum(entry.count for entry in layouts) < LAYOUT_ROWS[0]:
                 return
-            new = self._layout(layouts[-1].stop_id if layouts else 0, self.manifest.next_id)
+            new = self._layout(
+                embedding, layouts[-1].stop_id if layouts else 0, self.manifest.next_id
+            )
             self.commit(layouts=(*layouts, new))
 
-    def _layout(self, first_id: int, stop_id: int) -> FileEntry:
+    def _layout(self, embedding: Embedding, first_id: int, stop_id: int) -> FileEntry:
         """Of the rows with these ids, or of as many of the first as one layout takes."""
         parts = []
         ids: list[Array] = []
@@ -161,8 +160,9 @@ class Writer:
                 rows = self.snapshot.read(entry)
                 rows = rows[(first_id <= rows.id) & (rows.id < stop_id)]
                 ids.append(rows.id)
-                parts.append(whitened(self.manifest.normaliser, rows.gabor, self.n_jobs))
-        numbers, rings = np.concatenate(ids), as_rings(np.concatenate(parts), "features")
+                parts.append(embedding.place(rows.features))
+        numbers = np.concatenate(ids)
+        rings = as_rings(np.concatenate(parts), "features", parts[0].shape[-1])
         parts.clear()
         name = self.new_name(".h5")
         tree = build_tree(rings, thread_count(self.n_jobs), numbers)

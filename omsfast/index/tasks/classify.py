@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from omsfast.embedding.base import SearchOptions
 from omsfast.errors import InputError
 from omsfast.index.searcher import Hit, Searcher
-from omsfast.index.spaces import SearchOptions
 from omsfast.index.tasks.train import read_model
 from omsfast.runtime.memory import Array
 from omsfast.search.reranking import Matrix
@@ -38,10 +38,10 @@ def classify(
         raise InputError(
             "classifying needs an index with at least two labels, from folder names or a table"
         )
-    space = searcher.space(options)
-    points = space.place(rows.features)
-    threshold = _calibrate(space.matrix, points, rows.label, rows.path, coverage)
-    least = float(space.matrix(points[:1], points[:1])[0, 0])
+    embedding = searcher.embedding(options)
+    points = embedding.place(rows.features)
+    threshold = _calibrate(embedding.matrix, points, rows.label, rows.path, coverage)
+    least = float(embedding.matrix(points[:1], points[:1])[0, 0])
     return [
         Verdict(_vote(hits, least, threshold), threshold, hits)
         for hits in searcher.search(records, k, options, labelled=len(rows) < len(searcher.rows))

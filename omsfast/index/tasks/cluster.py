@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from omsfast.clustering.kmeans import KMeans
+from omsfast.embedding.base import SearchOptions
 from omsfast.errors import InputError
 from omsfast.index.searcher import Searcher
-from omsfast.index.spaces import SearchOptions
 from omsfast.index.storage.rows import Item, items_of
 from omsfast.index.storage.snapshot import Snapshot
 
@@ -63,7 +63,7 @@ def group(searcher: Searcher, clusters: int, **options: Any) -> Grouping:
     if searcher.snapshot.manifest.count == 0:
         raise InputError("the index is empty, so there is nothing to cluster")
     turns: Any = {name: options[name] for name in SearchOptions.__annotations__ if name in options}
-    space = searcher.space(turns)
-    points, defaults = space.for_kmeans(searcher.points(space))
+    embedding = searcher.embedding(turns)
+    points, defaults = embedding.for_kmeans(searcher.points(embedding))
     chosen = {name: value for name, value in options.items() if name not in turns}
     return Grouping(searcher.snapshot, KMeans(clusters, **defaults | chosen).fit(points))

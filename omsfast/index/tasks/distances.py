@@ -8,9 +8,9 @@ from pathlib import Path
 
 import numpy as np
 
+from omsfast.embedding.base import SearchOptions
 from omsfast.errors import InputError, TooLargeError
 from omsfast.index.searcher import Searcher
-from omsfast.index.spaces import SearchOptions
 from omsfast.index.storage import hdf5
 from omsfast.index.storage.rows import to_bytes
 from omsfast.index.storage.snapshot import Snapshot
@@ -50,10 +50,10 @@ def write_distances(
             f"{free / 1e9:,.1f} GB free"
         )
     names = {kind: _names(side) for kind, side in (("names", own), ("columns", other)) if side}
-    space = searcher.space(options)
-    first = searcher.points(space)
-    second = searcher.points(space, other) if other else first
-    matrix, done = functools.partial(space.matrix, client=client), 0
+    embedding = searcher.embedding(options)
+    first = searcher.points(embedding)
+    second = searcher.points(embedding, other) if other else first
+    matrix, done = functools.partial(embedding.matrix, client=client), 0
     with replacing(path) as partial:
         offset = (
             _start_npy(partial, shape)

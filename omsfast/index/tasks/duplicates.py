@@ -28,7 +28,7 @@ def find_duplicates(snapshot: Snapshot, within: float, n_jobs: int | None) -> li
         "split the collection",
     )
     rows = snapshot.all_rows()
-    responses = rows.gabor[:, :, :2]
+    responses = rows.features["gabor"][:, :, :2]
     # Adding the image's mean response mutes the weak ones, which compression changes most.
     logs = np.log(responses + responses.mean((1, 2, 3), keepdims=True) + np.float32(1e-6))
     model = NearestNeighbors(_LINKS, substeps=_SUBSTEPS, mirror=True, n_jobs=n_jobs).fit(logs)

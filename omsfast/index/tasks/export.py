@@ -9,7 +9,6 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from omsfast.errors import InputError
-from omsfast.features.descriptors import GABOR
 from omsfast.index.searcher import Searcher
 from omsfast.index.settings import Settings
 from omsfast.index.storage import hdf5
@@ -27,11 +26,17 @@ class _Table(NamedTuple):
     descriptors: dict[str, Array]
     settings: Settings
 
+    @property
+    def lone(self) -> Array | None:
+        """The features, where an index can have only one descriptor."""
+        features = self.settings.as_features(self.descriptors)
+        return None if isinstance(features, dict) else features
+
     def arrays(self) -> dict[str, Any]:
         """A photo's descriptors each have an array of their own."""
         places = {name: getattr(self.rows, name) for name in ("id", "page", "box")}
-        if not self.settings.fused:
-            return places | {"features": self.descriptors[GABOR]}
+        if self.lone is not None:
+            return places | {"features": self.lone}
         return places | {f"features_{name}": values for name, values in self.descriptors.items()}
 
     def flat(self, part: slice) -> Array:
@@ -79,16 +84,17 @@ def _npz(path: Path, table: _Table) -> None:
 
 def _npy(path: Path, table: _Table) -> None:
     with replacing(path) as partial, partial.open("wb") as file:
-        np.save(file, table.flat(slice(None)) if table.settings.fused else table.descriptors[GABOR])
+        np.save(file, table.flat(slice(None)) if table.lone is None else table.lone)
         write_csv(sidecar(path), ([name] for name in names_of(table.rows, table.settings)))
 
 
 def _csv(path: Path, table: _Table) -> None:
     header = ["id", "path", "page", "x", "y", "width", "height", "label"]
-    if table.settings.fused:
-        header += [f"{name}_{n}" for name, a in table.descriptors.items() for n in range(_size(a))]
+    own_names = table.settings.descriptors[table.settings.main].value_names
+    if table.lone is not None and own_names:
+        header += own_names
     else:
-        header += table.settings.recipe.bank.feature_names
+        header += [f"{name}_{n}" for name, a in table.descriptors.items() for n in range(_size(a))]
     write_csv(path, itertools.chain([header], _lines(table)))
 
 

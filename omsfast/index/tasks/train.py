@@ -1,4 +1,4 @@
-"""Learn from an index's labelled photos, and keep the result with it."""
+"""Learn from an index's labelled rows, and keep the result with it."""
 
 import json
 import os
@@ -10,11 +10,9 @@ import numpy as np
 
 from omsfast.embedding.fusion import Fusion
 from omsfast.embedding.ridge import MOST_EXAMPLES, Ridge
-from omsfast.embedding.scaling import Scaling
-from omsfast.embedding.selection import emphasised
 from omsfast.errors import InputError
 from omsfast.images.find import absolute
-from omsfast.index.normaliser import next_version, sample_of, scalings_of, stored, turns_of
+from omsfast.index.normaliser import as_next_version, replace_normaliser, sample_of
 from omsfast.index.searcher import Searcher
 from omsfast.index.storage import hdf5
 from omsfast.index.storage.rows import Rows, to_bytes, to_text
@@ -34,33 +32,26 @@ class Training:
 
 
 def train(writer: Writer, labels: Mapping[Any, Any] | None, keep: float | None) -> Training:
-    settings = writer.manifest.settings
-    if not settings.fused:
-        raise InputError(
-            "training is for the photo preset; textures learn by `omsfast refit --use-labels`"
-        )
+    scheme = writer.manifest.settings.scheme
     rows = _examples(writer.snapshot, labels)
-    sample, turns = sample_of(writer.snapshot).features, turns_of(settings)
-    untrained = {
-        name: s.fitted(sample[name], turns) for name, s in scalings_of(None, settings).items()
-    }
-    fusion = Fusion(untrained, settings.weighed({}), turns, thread_count(writer.n_jobs))
-    if not fusion.scalings:
-        raise InputError("no image of the index has any of the descriptors that it weighs")
     names = np.array([*map(to_text, rows.label.tolist())])
-    fusion = emphasised(fusion, rows.features, names, sample, keep)
+    sample = sample_of(writer.snapshot).features
+    learnt = scheme.learnt(sample, rows.features, names, keep)
+    fusion = scheme.fusion(learnt, writer.n_jobs)
     model = Ridge.fit(fusion, rows.features, names)
-    normaliser = next_version(writer.snapshot, len(sample), True) | stored(fusion.all_scalings)
-    arrays = {"points": model.points, "coefficients": model.coefficients}
-    arrays |= {"label": rows.label, "image": np.unique(rows.path, return_inverse=True)[1]}
-    scalings = {name: scaling.as_dict() for name, scaling in fusion.scalings.items()}
-    fused = json.dumps({"scalings": [*scalings.items()], "weights": fusion.weights})
-    entry = writer.store_file(hdf5.to_hdf5(arrays, fusion=fused), rows.id)
-    writer.commit(normaliser=normaliser, model=entry)
+    arrays = {
+        "points": model.points,
+        "coefficients": model.coefficients,
+        "label": rows.label,
+        "image": np.unique(rows.path, return_inverse=True)[1],
+    }
+    entry = writer.store_file(hdf5.to_hdf5(arrays, fusion=json.dumps(fusion.as_dict())), rows.id)
+    normaliser = as_next_version(writer.snapshot, learnt, len(sample), True)
+    replace_normaliser(writer, normaliser, model=entry)
     kept = {
         name: (int(np.count_nonzero(scaling.emphasis)), len(scaling.emphasis))
         for name, scaling in fusion.all_scalings.items()
-        if settings.weighed({})[name]
+        if scheme.weights[name]
     }
     return Training(len(rows), len(np.unique(names)), kept)
 
@@ -72,9 +63,8 @@ def read_model(searcher: Searcher, n_jobs: int | None) -> tuple[Ridge, Array]:
     arrays, texts = searcher.cache.get(
         entry, "model", lambda: hdf5.from_hdf5(snapshot.read_file(entry))
     )
-    state = json.loads(texts["fusion"])
-    scalings = {name: Scaling.from_dict(each) for name, each in state["scalings"]}
-    fusion = Fusion(scalings, state["weights"], turns_of(searcher.settings), thread_count(n_jobs))
+    stored = json.loads(texts["fusion"])
+    fusion = Fusion.from_dict(stored, searcher.settings.turns, thread_count(n_jobs))
     labels = np.array([*map(to_text, arrays["label"].tolist())])
     return Ridge(fusion, arrays["points"], labels, arrays["coefficients"]), arrays["image"]
 

@@ -1,0 +1,83 @@
+"""The embedding that compares several descriptors together."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from omsfast.embedding.base import Batches, Embedding, StoredTree
+from omsfast.embedding.fusion import Fusion
+from omsfast.embedding.whitening import whitened
+from omsfast.matching.pairs import Match, match
+from omsfast.runtime.dask import Client, spread
+from omsfast.runtime.memory import Array
+from omsfast.search.heap import EMPTY, best_keys, join_keys, least_keys
+
+_BLOCK_QUERIES = 64
+_TASK_ROWS = 1024
+
+
+class FusedEmbedding(Embedding):
+    def __init__(self, main: str, keywords: dict[str, Any], reranks: bool, fusion: Fusion) -> None:
+        super().__init__(main, keywords, reranks)
+        self.fusion = fusion
+        self.placement = tuple(fusion.scalings)
+
+    def place(self, records: Array) -> Array:
+        return self.fusion.place(records)
+
+    def by_descriptor(self, points: Array) -> dict[str, Array]:
+        return {name: points[:, span] for name, span in self.fusion.columns.items()}
+
+    def matrix(
+        self, first: Array, second: Array, out: Array | None = None, client: Client | None = None
+    ) -> Array:
+        if client is None:
+            return self.fusion.matrix(first, second, out)
+        out = np.empty((len(first), len(second)), np.float32) if out is None else out
+        bands, stretches = (
+            [slice(at, at + _TASK_ROWS) for at in range(0, length, _TASK_ROWS)]
+            for length in out.shape
+        )
+        blocks = [(band, stretch) for band in bands for stretch in stretches]
+        tasks = ((first[band], second[stretch]) for band, stretch in blocks)
+        for block, values in zip(blocks, spread(client, self.fusion.matrix, tasks), strict=True):
+            out[block] = values
+        return out
+
+    def nearest(
+        self, queries: Array, k: int, batches: Batches, trees: Iterable[StoredTree]
+    ) -> Array:
+        keys = np.full((len(queries), k), EMPTY)
+        for ids, points in batches:
+            for top in range(0, len(queries), _BLOCK_QUERIES):
+                band = slice(top, top + _BLOCK_QUERIES)
+                found = join_keys(self.fusion.matrix(queries[band], points), ids)
+                keys[band] = best_keys(keys[band], least_keys(found, k))
+        return keys
+
+    def explain(self, queries: Array, hits: Array, counts: Array) -> tuple[Match, dict[str, Array]]:
+        points = self.place(hits)
+        parts: dict[str, Array] = {}
+        for query, stop, count in zip(self.place(queries), np.cumsum(counts), counts, strict=True):
+            own = slice(stop - count, stop)
+            for name, part in self.fusion.parts(query[None], points[own]).items():
+                parts.setdefault(name, np.zeros(len(hits), np.float32))[own] = part[0]
+        repeated = np.repeat(self._rings(queries), counts, 0)
+        turned = match(repeated, self._rings(hits), **self.keywords)
+        return replace(turned, distance=sum(parts.values(), np.zeros(len(hits), "f4"))), parts
+
+    def for_kmeans(self, points: Array) -> tuple[Array, dict[str, Any]]:
+        if self.fusion.is_ring_scaled:
+            # The turns of a texture matter more than the vectors that were attached to it.
+            return self.by_descriptor(points)[self.main], self.keywords
+        unturned = {"orientations": 2, "max_angle": 0, "substeps": 1}
+        return self.fusion.as_euclidean(points), unturned | {"n_jobs": self.keywords.get("n_jobs")}
+
+    def _rings(self, records: Array) -> Array:
+        """Those that give a hit its angle. A query may lack them."""
+        rings = np.nan_to_num(records[self.main])
+        if self.fusion.all_scalings[self.main].metric == "oms":
+            return np.sqrt(rings)  # so that the coarsest scale does not decide alone
+        return whitened(rings, self.fusion.whitening, self.keywords.get("n_jobs"))
