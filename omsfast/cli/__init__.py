@@ -58,6 +58,11 @@ class _CompileNotice(logging.Handler):
         say("Compiling kernels for this machine. Later runs load them from a cache.")
 
 
+class _Remark(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        say(record.getMessage())
+
+
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(__version__, prog_name="omsfast")
 def main() -> None:
@@ -69,6 +74,7 @@ def main() -> None:
     compiler = logging.getLogger("omsfast.runtime.jit")
     compiler.setLevel(logging.INFO)
     compiler.handlers = [_CompileNotice()]
+    logging.getLogger("omsfast.tables").handlers = [_Remark()]
     for decoder in "imagecodecs", "tifffile":  # their remarks name no file; faults become errors
         logging.getLogger(decoder).setLevel(logging.CRITICAL)
     if isinstance(sys.stdout, io.TextIOWrapper):

@@ -63,8 +63,8 @@ def cluster(
     **how: Any,
 ) -> None:
     """Group an index's rows by K-means, however they are turned."""
-    options.check_output(output, overwrite, ".csv", ".json")
-    options.check_output(html, overwrite)
+    options.check_output(output, overwrite, *([".json"] if as_json else [".csv", ".json"]))
+    options.check_output(html, overwrite, *options.PAGE)
     from omsfast.index.tasks.cluster import group
     from omsfast.tables.cells import write_csv, write_rows
 
@@ -73,6 +73,8 @@ def cluster(
         grouping = index.read(lambda searcher: group(searcher, clusters, **options.given(how)))
     for warning in caught:
         say(f"Warning: {warning.message}")
+    if html:
+        _write_sheet(html, grouping, index)
     if output.suffix.lower() == ".json" if output else as_json:
         facts = {"generator": MARK, "clusters": clusters, "inertia": grouping.model.inertia_}
         text = json.dumps({**facts, "items": list(grouping.records())}) + "\n"
@@ -81,8 +83,6 @@ def cluster(
         write_csv(output, grouping.table())
     else:
         write_rows(sys.stdout.buffer, grouping.table())
-    if html:
-        _write_sheet(html, grouping, index)
     say(
         f"Grouped {counted(len(grouping.model.labels_), 'row')} in "
         f"{counted(grouping.model.n_iter_, 'iteration')}."

@@ -45,14 +45,13 @@ def distances(
 ) -> None:
     """Write the distances among an index's rows, or from them to OTHER's, with their names."""
     from omsfast.index.tasks.distances import write_distances
-    from omsfast.tables.names import sidecar
+    from omsfast.tables.names import sidecars
 
     if condensed and other:
         raise click.UsageError("--condensed is for one index")
     options.check_output(output, overwrite, ".h5", ".hdf5", ".npy")
-    if output.suffix.lower() == ".npy":
-        for kind in ["names", "columns"] if other else ["names"]:
-            options.check_output(sidecar(output, kind), overwrite)
+    for path in sidecars(output):
+        options.check_output(path, overwrite)
     index, second = omsfast.Index.open(index_path), omsfast.Index.open(other) if other else None
     with progress_bar(100, "%") as bar:
 
@@ -98,21 +97,13 @@ def duplicates(
     n_jobs: int | None,
 ) -> None:
     """Group the images that are turned, mirrored or recompressed copies of each other."""
-    options.check_output(html, overwrite)
+    options.check_output(html, overwrite, *options.PAGE)
     from omsfast.index.tasks.duplicates import find_duplicates
     from omsfast.tables.names import row_name
 
     index = omsfast.Index.open(index_path)
     groups = index.read(lambda searcher: find_duplicates(searcher.snapshot, within, n_jobs))
     recipe = index.settings.recipe
-    for number, group in enumerate(groups):
-        if as_json:
-            click.echo(json.dumps({"group": number, "items": [asdict(item) for item in group]}))
-        else:
-            names = (
-                row_name(item.path, item.page, item.box if recipe.tile else None) for item in group
-            )
-            click.echo("\n".join(map(printable, names)) + "\n")
     if html:
         from omsfast.report.gallery import Card, write_gallery
 
@@ -121,4 +112,12 @@ def duplicates(
             for n, group in enumerate(groups)
         ]
         write_gallery(html, "Near-copies", sections, recipe)
+    for number, group in enumerate(groups):
+        if as_json:
+            click.echo(json.dumps({"group": number, "items": [asdict(item) for item in group]}))
+        else:
+            names = (
+                row_name(item.path, item.page, item.box if recipe.tile else None) for item in group
+            )
+            click.echo("\n".join(map(printable, names)) + "\n")
     say(f"Found {counted(len(groups), 'group')} of near-copies.")

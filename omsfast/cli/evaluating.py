@@ -40,6 +40,7 @@ _METRICS = (
 @click.option(
     "--query-labels", type=options.INPUT, help="A table of the queries' names and classes."
 )
+@options.encoding
 @click.option(
     "--method",
     "chosen",
@@ -122,6 +123,10 @@ def evaluate(
         say(
             f"Left out {lonely:,} of the queries, which have no other image of their class to find."
         )
+    if plot:
+        from omsfast.report.score_plots import plot_scores
+
+        plot_scores(plot, results)
     if as_json:
         methods = {
             r.method: {**asdict(r.retrieval), "clustering_accuracy": r.clustering_accuracy}
@@ -134,10 +139,6 @@ def evaluate(
             "classes; scores in per cent"
         )
         _print(results)
-    if plot:
-        from omsfast.report.score_plots import plot_scores
-
-        plot_scores(plot, results)
     finish(trial.skipped, True)
 
 

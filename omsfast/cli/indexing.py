@@ -73,6 +73,7 @@ _settings = options.together(
     type=options.INPUT,
     help="A table of file names and labels.  [default: folder names]",
 )
+@options.encoding
 @click.option(
     "--masks",
     type=click.Path(exists=True, file_okay=False),
@@ -89,6 +90,7 @@ def index(
     sources: tuple[str, ...],
     index_path: Path,
     labels: Path | None,
+    encoding: str | None,
     masks: str | None,
     prune: bool,
     max_pixels: int | None,
@@ -116,7 +118,7 @@ def index(
         from omsfast.tables.labels import read_labels
 
         files = [file.path for file in listing]
-        label_of = read_labels(labels, files, complete=False)
+        label_of = read_labels(labels, files, complete=False, encoding=encoding)
     target = _open_or_create(index_path, is_new, options.given(settings))
     with contextlib.ExitStack() as stack:
         bars: list[Any] = []

@@ -80,9 +80,10 @@ def refit(index_path: Path, use_labels: bool) -> None:
 def export(index_path: Path, output: Path, normalised: bool, overwrite: bool) -> None:
     """Write every row to one plain file."""
     from omsfast.index.tasks.export import WRITERS
-    from omsfast.tables.names import sidecar
+    from omsfast.tables.names import sidecars
 
     options.check_output(output, overwrite, *WRITERS)
-    options.check_output(sidecar(output) if output.suffix.lower() == ".npy" else None, overwrite)
+    for path in sidecars(output):
+        options.check_output(path, overwrite)
     count = omsfast.Index.open(index_path).export(output, normalised=normalised, overwrite=True)
     click.echo(f"Wrote {counted(count, 'row')} to {printable(output)}.")

@@ -1,7 +1,9 @@
 """Arguments and options that several commands share."""
 
+import codecs
 import contextlib
-from collections.abc import Callable, Iterator
+import os
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -15,7 +17,9 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 POSITIVE = click.IntRange(1)
 OUTPUT = click.Path(dir_okay=False, path_type=Path)
+OUTPUT_FOLDER = click.Path(file_okay=False, path_type=Path)
 INPUT = click.Path(exists=True, dir_okay=False, path_type=Path)
+PAGE = (".html", ".htm", "")  # the suffixes that do not contradict a web page
 
 
 def together(*decorators: Callable[[Any], Any]) -> Callable[[Function], Function]:
@@ -71,6 +75,21 @@ preset = click.option(
 )
 
 
+def _codec(_: click.Context, __: click.Parameter, name: str | None) -> str | None:
+    try:
+        return name and codecs.lookup(name).name
+    except LookupError:
+        raise click.BadParameter("give a code page such as cp1251, gbk or shift_jis") from None
+
+
+encoding = click.option(
+    "--encoding",
+    metavar="NAME",
+    callback=_codec,
+    help="That of the tables, such as cp1251.  [default: UTF-8, UTF-16 or Windows-1252]",
+)
+
+
 def _connect(context: click.Context, _: click.Parameter, address: str | None) -> Any:
     return address and context.with_resource(connect(address))
 
@@ -91,7 +110,7 @@ def experiment(folder: str, trials: int, trials_help: str) -> Any:
             "-o",
             "--output",
             default=folder,
-            type=click.Path(file_okay=False, path_type=Path),
+            type=OUTPUT_FOLDER,
             show_default=True,
             help="A folder for the pictures and JSON.",
         ),
@@ -123,12 +142,40 @@ def check_output(path: Path | None, overwrite: bool, *suffixes: str) -> None:
     if path is None:
         return
     if suffixes and path.suffix.lower() not in suffixes:
-        raise click.UsageError(f"{path} must end in {' or '.join(suffixes)}")
+        raise click.UsageError(f"{path} must end in {' or '.join(filter(None, suffixes))}")
     if not path.parent.is_dir():
         raise InputError(f"the folder {path.parent} does not exist")
     if path.exists() and not path.is_file():
         raise InputError(f"{path} is not a regular file")
-    if path.exists() and not overwrite:
-        with path.open("rb") as file:
-            if MARK.encode() not in file.read(256):
-                raise InputError(f"{path} exists; choose another name, or pass --overwrite")
+    context = click.get_current_context()
+    outputs = context.meta.setdefault("omsfast.outputs", [])
+    read = {
+        each.name for each in context.command.params if each.type not in (OUTPUT, OUTPUT_FOLDER)
+    }
+    inputs = [*_paths(value for name, value in context.params.items() if name in read)]
+    if any(_is_same_file(path, other) for other in outputs + inputs):
+        raise click.UsageError(f"{path} is named twice; give each output a file of its own")
+    outputs.append(path)
+    if not path.exists():
+        return
+    with path.open("rb") as file:
+        is_ours = MARK.encode() in file.read(256)
+    if not is_ours and any(each.resolve() in path.resolve().parents for each in inputs):
+        raise click.UsageError(f"{path} is in a folder that this command reads; write elsewhere")
+    if not is_ours and not overwrite:
+        raise InputError(f"{path} exists; choose another name, or pass --overwrite")
+
+
+def _paths(values: Iterable[Any]) -> Iterator[Path]:
+    """The files and folders among a command's arguments, however these are nested."""
+    for value in values:
+        if isinstance(value, tuple | list):
+            yield from _paths(value)
+        elif isinstance(value, str | Path) and os.path.exists(value):
+            yield Path(value)
+
+
+def _is_same_file(first: Path, second: Path) -> bool:
+    if first.exists() and second.exists():
+        return first.samefile(second)
+    return first.resolve() == second.resolve()

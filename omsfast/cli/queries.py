@@ -1,5 +1,7 @@
 """Describe the query images of a command, skipping those that cannot be used."""
 
+import os
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -23,7 +25,7 @@ def _box(_: click.Context, __: click.Parameter, text: str | None) -> tuple[int, 
 
 
 query_options = options.together(
-    click.argument("images", metavar="IMAGE...", nargs=-1, required=True),
+    click.argument("images", metavar="IMAGE|FOLDER...", nargs=-1, required=True),
     click.option(
         "--box", metavar="X,Y,W,H", callback=_box, help="Use only this part of each query."
     ),
@@ -40,6 +42,7 @@ query_options = options.together(
         multiple=True,
         help="The queries' vectors for an attached descriptor.",
     ),
+    options.encoding,
 )
 
 
@@ -60,9 +63,10 @@ def describe_queries(index: "Index", arguments: dict[str, Any]) -> Queries:
     from omsfast.images.picture import Box
 
     mask, page, box = (arguments.pop(name) for name in ("mask", "page", "box"))
-    requests = [Request(i, i, mask, page, box and Box(*box)) for i in arguments.pop("images")]
-    recipe, limits = index.settings.query_recipe(), Limits.checked(arguments["n_jobs"], strict=True)
     queries, records = Queries(), []
+    images = [*_expanded(arguments.pop("images"), queries.skipped)]
+    requests = [Request(image, image, mask, page, box and Box(*box)) for image in images]
+    recipe, limits = index.settings.query_recipe(), Limits.checked(arguments["n_jobs"], strict=True)
     for result in describe(requests, len(requests), recipe, limits):
         try:
             records.append(only_row(result))
@@ -70,21 +74,31 @@ def describe_queries(index: "Index", arguments: dict[str, Any]) -> Queries:
         except ImageError as error:
             queries.skipped.append(error)
     queries.features = by_name(np.fromiter(records, record_type(recipe.shapes)))
+    encoding = arguments.pop("encoding")
     for name, path in arguments.pop("vectors"):
-        queries.features[name] = _vectors_of(queries.names, path)
+        queries.features[name] = _vectors_of(queries.names, path, encoding)
     return queries
 
 
-def _vectors_of(images: list[str], path: Path) -> "Array":
-    from omsfast.images.find import absolute
+def _expanded(sources: Sequence[str], skipped: list[ImageError]) -> Iterator[str]:
+    """A folder stands for the images in it and below it."""
+    from omsfast.images.find import find_images
+
+    for source in sources:
+        if not os.path.isdir(source):
+            yield source
+            continue
+        found = [*find_images([source])] or [ImageError(source, "it holds no images")]
+        skipped += [each for each in found if isinstance(each, ImageError)]
+        yield from (each.path for each in found if not isinstance(each, ImageError))
+
+
+def _vectors_of(images: list[str], path: Path, encoding: str | None) -> "Array":
     from omsfast.tables.names import Directory
     from omsfast.tables.numbers import read_named
 
-    table = read_named(path, matrix=False)
-    directory, rows = Directory(table.rows), []
-    for image in images:
-        row = directory.find(absolute(image))
-        if row is None and (row := directory.find(image)) is None:
-            raise InputError(f"{path} has no row for {image}")
-        rows.append(row)
-    return table.values[rows]
+    table = read_named(path, matrix=False, encoding=encoding)
+    rows = [*map(Directory(table.rows).find, images)]
+    if None in rows:
+        raise InputError(f"{path} has no row for {images[rows.index(None)]}")
+    return table.values[[row for row in rows if row is not None]]

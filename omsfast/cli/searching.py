@@ -51,20 +51,14 @@ def search(
     index_path: Path, k: int, as_json: bool, html: Path | None, overwrite: bool, **how: Any
 ) -> None:
     """Find the indexed images nearest to each image, however they are turned."""
-    options.check_output(html, overwrite)
+    options.check_output(html, overwrite, *options.PAGE)
     index = omsfast.Index.open(index_path)
     page, box = how["page"] or 0, how["box"]
     queries = describe_queries(index, how)
     answers = (
         index.search_features(queries.features, k, **options.given(how)) if queries.names else []
     )
-    for query, hits in zip(queries.names, answers, strict=True):
-        if as_json:
-            for rank, hit in enumerate(hits, 1):
-                click.echo(json.dumps({"query": query, "rank": rank, **asdict(hit)}))
-        else:
-            _print_hits(query, hits, index.settings.recipe.tile is not None, how)
-    if html and answers:
+    if html and answers:  # before printing, which a closed pipe ends
         from omsfast.report.gallery import Card, hit_card, write_gallery
 
         sections = [
@@ -72,6 +66,12 @@ def search(
             for query, hits in zip(queries.names, answers, strict=True)
         ]
         write_gallery(html, "Search results", sections, index.settings.recipe)
+    for query, hits in zip(queries.names, answers, strict=True):
+        if as_json:
+            for rank, hit in enumerate(hits, 1):
+                click.echo(json.dumps({"query": query, "rank": rank, **asdict(hit)}))
+        else:
+            _print_hits(query, hits, index.settings.recipe.tile is not None, how)
     finish(queries.skipped, bool(answers))
 
 

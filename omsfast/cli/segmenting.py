@@ -60,8 +60,6 @@ def segment(
     """Label an image's pixels by texture, edges or grey level."""
     name = f"{image.stem}-{how['method']}"
     output, picture = output or Path(f"{name}-labels.png"), picture or Path(f"{name}.png")
-    if len({path.resolve() for path in (image, output, picture)}) < 3:
-        raise click.UsageError("IMAGE, --output and --picture must be three different files")
     options.check_output(output, overwrite, ".png")
     options.check_output(picture, overwrite, ".png")
     from omsfast.features.recipe import MAX_PIXELS

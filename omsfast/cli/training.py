@@ -15,6 +15,7 @@ from omsfast.cli.terminal import counted, print_table
 @click.option(
     "--labels", type=options.INPUT, help="A table of file names and labels.  [default: the index's]"
 )
+@options.encoding
 @click.option(
     "--keep",
     type=click.FloatRange(0, 1, min_open=True),
@@ -23,7 +24,12 @@ from omsfast.cli.terminal import counted, print_table
 @click.option("--forget", is_flag=True, help="Undo the training instead.")
 @options.jobs
 def train(
-    index_path: Path, labels: Path | None, keep: float | None, forget: bool, n_jobs: int | None
+    index_path: Path,
+    labels: Path | None,
+    encoding: str | None,
+    keep: float | None,
+    forget: bool,
+    n_jobs: int | None,
 ) -> None:
     """Learn from an index's labelled images, for `search` and `classify`."""
     index = omsfast.Index.open(index_path)
@@ -41,7 +47,7 @@ def train(
         paths = index.read(
             lambda s: {to_text(path): None for rows in s.snapshot.scan() for path in rows.path}
         )
-        label_of = read_labels(labels, list(paths), complete=False)
+        label_of = read_labels(labels, list(paths), complete=False, encoding=encoding)
     training = index.train(label_of, keep=keep, n_jobs=n_jobs)
     click.echo(f"Trained on {counted(training.examples, 'image')} in {training.classes:,} classes.")
     rows = [[name, *counts] for name, counts in training.attributes.items()]
@@ -58,13 +64,17 @@ def train(
     help="How they are compared.  [default: cosine]",
 )
 @click.option("--weight", type=float, help="[default: that of all built-in descriptors together]")
-def attach(index_path: Path, name: str, vectors: Path, **how: Any) -> None:
+@options.encoding
+def attach(index_path: Path, name: str, vectors: Path, encoding: str | None, **how: Any) -> None:
     """Give an index's images vectors of your own, as the descriptor NAME.
 
     FILE is .npz, .npy or a table, with the name of an image for each row.
     """
+    from omsfast.index.tasks.export import all_names
     from omsfast.tables.numbers import read_named
 
-    table = read_named(vectors, matrix=False)
-    omsfast.Index.open(index_path).attach(name, table.values, table.rows, **how)
+    index = omsfast.Index.open(index_path)
+    names = index.read(lambda searcher: all_names(searcher.snapshot))
+    table = read_named(vectors, matrix=False, encoding=encoding).among(names)
+    index.attach(name, table.values, table.rows, **how)
     click.echo(f"Attached {name} to {counted(len(table.rows), 'row')}.")

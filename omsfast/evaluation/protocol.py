@@ -70,17 +70,22 @@ def prepare(
     scale_shifts: int | None = None,
     preset: str | None = None,
     weights: dict[str, float] | None = None,
+    encoding: str | None = None,
     **options: Any,
 ) -> Trial:
     """Read the items, and join every method to them. The arguments are `omsfast evaluate`'s."""
-    tables = [(read_named(path, matrix=False), metric) for path, metric in features]
-    grids = [(read_named(path, matrix=True), holds) for path, holds in matrices]
+    tables = [(read_named(path, False, encoding), metric) for path, metric in features]
+    grids = [(read_named(path, True, encoding), holds) for path, holds in matrices]
     if source:
         if preset and (source / NAME).exists():
             raise InputError(f"{source} is an index, which has its own preset")
         n_jobs = options.get("n_jobs")
-        found = load_images(source, labels, new_settings(preset), n_jobs)
-        asked = load_images(queries, query_labels, found.settings, n_jobs) if queries else found
+        found = load_images(source, labels, new_settings(preset), n_jobs, encoding)
+        asked = (
+            load_images(queries, query_labels, found.settings, n_jobs, encoding)
+            if queries
+            else found
+        )
         if asked.settings.recipe != found.settings.recipe:
             raise InputError(f"{queries} was indexed with other settings than the gallery")
         own = _own_methods(asked, found, scale_shifts, options | {"weights": weights or {}})
@@ -95,10 +100,10 @@ def prepare(
         )
     else:
         first = (tables + grids)[0][0]
-        gallery = _items_of_table(labels, first.columns or first.rows, complete=not query_labels)
+        gallery = _items_of_table(labels, first.columns or first.rows, not query_labels, encoding)
         separate = query_labels or first.columns not in (None, first.rows)
         trial = Trial(
-            _items_of_table(query_labels, first.rows, False) if separate else gallery,
+            _items_of_table(query_labels, first.rows, False, encoding) if separate else gallery,
             gallery,
             [],
             [],
@@ -115,14 +120,20 @@ def prepare(
     return trial
 
 
-def load_images(source: Path, labels: Path | None, like: Settings, n_jobs: int | None) -> Images:
+def load_images(
+    source: Path,
+    labels: Path | None,
+    like: Settings,
+    n_jobs: int | None,
+    encoding: str | None = None,
+) -> Images:
     """Classes are the index's labels or the folders' names, unless a table gives them."""
 
     def load(searcher: Searcher) -> Images:
         names, settings = names_of(searcher.rows, searcher.settings), searcher.settings
         classes = [*map(to_text, searcher.rows.label.tolist())]
         if labels:
-            table = read_labels(labels, [*dict.fromkeys(map(image_of, names))])
+            table = read_labels(labels, [*dict.fromkeys(map(image_of, names))], True, encoding)
             classes = [table[image_of(name)] for name in names]
         if not names:
             raise InputError(f"{source} holds no images")
@@ -149,10 +160,12 @@ def _as_index(
         yield index, index.add(source, n_jobs=n_jobs).skipped
 
 
-def _items_of_table(table: Path | None, names: Sequence[str], complete: bool) -> Items:
+def _items_of_table(
+    table: Path | None, names: Sequence[str], complete: bool, encoding: str | None
+) -> Items:
     """Rows known only by name. Without a table, the class is the folder in the name."""
     if table:
-        labels = read_labels(table, [*dict.fromkeys(map(image_of, names))], complete)
+        labels = read_labels(table, [*dict.fromkeys(map(image_of, names))], complete, encoding)
         names = [name for name in names if image_of(name) in labels]
         return Items(names, [labels[image_of(name)] for name in names])
     folders = [os.path.basename(os.path.dirname(name.replace("\\", "/"))) for name in names]

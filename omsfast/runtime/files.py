@@ -1,6 +1,7 @@
 """Write a file so that its name never shows a part of it."""
 
 import contextlib
+import errno
 import os
 import secrets
 from collections.abc import Iterator
@@ -9,6 +10,13 @@ from pathlib import Path
 PARTIAL = ".omsfast-partial"
 # Written near the start of pages, pictures and JSON, so that a later run may replace them.
 MARK = "made by omsfast"
+_REMEDIES = {
+    errno.ENOSPC: "free some space",
+    errno.EFBIG: "raise the limit on a file's size",
+    errno.EACCES: "check the folder's permissions",
+    errno.EPERM: "check the folder's permissions",
+    errno.EROFS: "mount the drive for writing",
+}
 
 
 @contextlib.contextmanager
@@ -21,8 +29,15 @@ def replacing(path: Path) -> Iterator[Path]:
         partial.replace(path)
         if hasattr(os, "O_DIRECTORY"):
             _sync(path.parent, os.O_DIRECTORY)
+    except OSError as error:
+        if error.filename is not None and Path(error.filename) != partial:
+            raise  # it is about another file, which it names
+        remedy = _REMEDIES.get(error.errno or errno.ENOSPC, "check the drive and its quota")
+        cause = f"{error.strerror or 'the write was cut short'}; {remedy}, or write elsewhere"
+        raise OSError(error.errno, cause, str(path)) from error
     finally:
-        partial.unlink(missing_ok=True)
+        with contextlib.suppress(OSError):
+            partial.unlink()
 
 
 def write_whole(path: Path, data: bytes) -> None:

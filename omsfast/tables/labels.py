@@ -1,81 +1,92 @@
 """A table of file names and labels."""
 
+import re
 import unicodedata
 from collections.abc import Sequence
+from os.path import splitext
 from pathlib import Path
 
 from omsfast.errors import InputError
-from omsfast.tables.cells import Line, read_csv
-from omsfast.tables.names import Directory
+from omsfast.tables.cells import NAME_HEADINGS, Line, read_csv, without_row_numbers
+from omsfast.tables.names import Directory, report_unmatched
 
 _LABEL_HEADINGS = {"label", "class", "category"}
 
 
-def read_labels(path: Path, names: Sequence[str], complete: bool = True) -> dict[str, str]:
-    """The label of each of `names`. Every row must match one; with `complete`, the reverse too."""
-    lines, directory = read_csv(path), Directory(names)
-    start, name_column = _first_name(lines, directory, path)
-    label_column = _label_column(lines[:start], lines[start:], name_column, path)
-    labels: dict[str, str] = {}
-    for number, cells in lines[start:]:
-        name, label = cells[name_column], _as_it_looks(cells[label_column])
-        position = directory.find(name) if name else None
-        if (
-            position is None
-            and sum(map(bool, cells)) == 1
-            and number == lines[-1].number
-            and " " in "".join(cells)
-        ):
-            continue  # a remark under the table
-        if position is None and start and cells == lines[start - 1].cells:
-            continue  # the heading again, where two tables were joined
-        if position is None:
-            raise InputError(f"{path}, line {number}: no image is called {name!r}")
-        if label and labels.setdefault(names[position], label) != label:
-            raise InputError(
-                f"{path}, line {number}: "
-                f"{name} is {label!r}, but was {labels[names[position]]!r} before"
-            )
-    if complete and (missing := [name for name in names if name not in labels]):
-        others = f" or {len(missing) - 1:,} more" if len(missing) > 1 else ""
-        raise InputError(f"{path} has no label for {missing[0]}{others}")
-    return labels
-
-
-def _as_it_looks(label: str) -> str:
-    """So that a no-break space, or an accent stored apart, does not make a class of its own."""
-    return " ".join(unicodedata.normalize("NFC", label).split())
-
-
-def _first_name(lines: list[Line], directory: Directory, path: Path) -> tuple[int, int]:
-    """The row and column of the first cell that names an image. Titles and headings come before."""
-    for start, (_, cells) in enumerate(lines):
-        for column, cell in enumerate(cells):
-            if cell and directory.find(cell) is not None:
-                suffix = Path(cell).suffix.lower()
-                for number, above in lines[:start]:
-                    if suffix and Path(above[column]).suffix.lower() == suffix:
-                        raise InputError(
-                            f"{path}, line {number}: no image is called {above[column]!r}"
-                        )
-                return start, column
-    raise InputError(
-        f"no row of {path} names one of the images, such as "
-        f"{directory.names[0] if directory.names else 'any'}"
-    )
-
-
-def _label_column(above: list[Line], rows: list[Line], name_column: int, path: Path) -> int:
-    others = [
-        at
-        for at in range(len(rows[0].cells))
-        if at != name_column and any(row.cells[at] for row in rows)
-    ]
-    headed = [
-        at for at in others if any(line.cells[at].lower() in _LABEL_HEADINGS for line in above)
-    ]
-    if len(headed or others) != 1:
+def read_labels(
+    path: Path, names: Sequence[str], complete: bool = True, encoding: str | None = None
+) -> dict[str, str]:
+    """The label of each of `names` that the table lists. With `complete`, it must list all."""
+    directory = Directory(names)
+    heading, rows = without_row_numbers(*_under_heading(read_csv(path, encoding), directory))
+    name_column, *copies = _name_columns(path, heading, rows, directory)
+    positions = [directory.find(cells[name_column]) for _, cells in rows]
+    matched = [(names[at], row) for at, row in zip(positions, rows, strict=True) if at is not None]
+    others = {at for _, row in matched for at, cell in enumerate(row.cells) if cell} - {name_column}
+    columns = {at for at in others if heading[at] in _LABEL_HEADINGS} or others - {*copies}
+    if len(columns) != 1:
         raise InputError(
             f"{path} needs one column of labels beside the names; of several, head one 'label'"
         )
-    return (headed or others)[0]
+    label_column = columns.pop()
+    labels: dict[str, str] = {}
+    for name, (number, cells) in matched:
+        # A no-break space, or an accent stored apart, must not make a class of its own.
+        label = " ".join(unicodedata.normalize("NFC", cells[label_column]).split())
+        if re.search("[\udc80-\udcff]", label):
+            raise InputError(f"{path}, line {number}: {label!a} is not {encoding} text")
+        if label and labels.setdefault(name, label) != label:
+            raise InputError(
+                f"{path}, line {number}: {name} is {label!r}, but was {labels[name]!r} before"
+            )
+    if complete and (missing := [name for name in names if name not in labels]):
+        more = f" or {len(missing) - 1:,} more" if len(missing) > 1 else ""
+        raise InputError(f"{path} has no label for {missing[0]}{more}")
+    spare = (row.cells for at, row in zip(positions, rows, strict=True) if at is None)
+    report_unmatched(path, [cells[name_column] for cells in spare if cells[label_column]])
+    return labels
+
+
+def _under_heading(lines: list[Line], directory: Directory) -> tuple[list[str], list[Line]]:
+    """The heading is the last line before the files that has a known word, or else the first."""
+    start = 0
+    for at, (_, cells) in enumerate(lines[:20]):
+        if any(map(directory.has_suffix, cells)):
+            break
+        if {*map(str.lower, cells)} & (NAME_HEADINGS | _LABEL_HEADINGS):
+            start = at + 1
+        elif at == 0 and not (cells[0] and any(map(directory.matches, cells))):
+            start = 1
+    heading = lines[start - 1].cells if start else ["?"] * len(lines[0].cells)
+    return [*map(str.lower, heading)], lines[start:]
+
+
+def _name_columns(
+    path: Path, heading: list[str], rows: list[Line], directory: Directory
+) -> list[int]:
+    """The column with the best evidence of naming the images, then any that say the same."""
+    found = [[directory.matches(row.cells[at]) for row in rows] for at in range(len(heading))]
+
+    def evidence(at: int) -> tuple[int, ...]:
+        """Any column of numbers can match numbered files, so how many do is no evidence."""
+        cells = [row.cells[at] for row in rows]
+        hits = {cell for cell, match in zip(cells, found[at], strict=True) if match}
+        return (
+            sum(bool(splitext(cell)[1]) for cell in hits),
+            bool(hits) and heading[at] in NAME_HEADINGS,
+            any(map(directory.has_suffix, cells)),
+            heading[at] not in _LABEL_HEADINGS and sum(not cell.isdecimal() for cell in hits),
+            heading[at] not in _LABEL_HEADINGS and bool(hits),
+            len(hits) == sum(map(bool, found[at])),
+        )
+
+    scores = [*map(evidence, range(len(heading)))]
+    best, *tied = (at for at, score in enumerate(scores) if score == max(scores))
+    if not any(found[best]):
+        raise InputError(
+            f"no row of {path} names one of the images, such as {''.join(directory.names[:1])}; "
+            "if a column does, head it 'file'"
+        )
+    if any(found[at] != found[best] for at in tied):
+        raise InputError(f"several columns of {path} could name the images; head one 'file'")
+    return [best, *(at for at in range(len(heading)) if at != best and found[at] == found[best])]

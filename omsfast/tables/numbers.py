@@ -1,5 +1,7 @@
 """A user's own features or matrix, with the names of its rows."""
 
+import itertools
+import os
 import re
 import zipfile
 from collections.abc import Sequence
@@ -10,8 +12,8 @@ import numpy as np
 
 from omsfast.errors import InputError
 from omsfast.runtime.memory import Array
-from omsfast.tables.cells import Line, read_csv
-from omsfast.tables.names import Directory, sidecar
+from omsfast.tables.cells import NAME_HEADINGS, Line, read_csv, without_row_numbers
+from omsfast.tables.names import Directory, report_unmatched, sidecar, sidecars
 
 _NUMBER = re.compile(
     r"[-+\N{MINUS SIGN}]?((\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?|inf|nan)", re.IGNORECASE
@@ -24,6 +26,17 @@ class Named(NamedTuple):
     values: Array
     rows: list[str]
     columns: list[str] | None
+
+    def among(self, names: Sequence[str]) -> "Named":
+        """Only the rows that stand for one of these names."""
+        directory = Directory(names)
+        found = np.array([directory.find(row) is not None for row in self.rows])
+        if not found.any():
+            raise InputError(f"no row of {self.path} names one of the images")
+        report_unmatched(self.path, [*itertools.compress(self.rows, ~found)])
+        return self._replace(
+            values=self.values[found], rows=[*itertools.compress(self.rows, found)]
+        )
 
     def positions(self, groups: Sequence[Sequence[str]], columns: bool = False) -> list[Array]:
         """Where each name of each group is. Every row, or column, must be used by just one name."""
@@ -46,14 +59,12 @@ class Named(NamedTuple):
         return [np.array([found[name] for name in group], np.intp) for group in groups]
 
 
-def read_named(path: Path, matrix: bool) -> Named:
+def read_named(path: Path, matrix: bool, encoding: str | None = None) -> Named:
     """From .npz, from .npy and its list of names, or from a table with a name in each row."""
-    suffix = path.suffix.lower()
-    named = (
-        _arrays(path, "matrix" if matrix else "features")
-        if suffix in (".npy", ".npz")
-        else _table(path, matrix)
-    )
+    if path.suffix.lower() in (".npy", ".npz"):
+        named = _arrays(path, "matrix" if matrix else "features", encoding)
+    else:
+        named = _table(path, matrix, read_csv(path, encoding))
     shape = named.values.shape
     if named.values.dtype.kind not in "buif" or len(shape) < 2 or shape[0] != len(named.rows):
         raise InputError(
@@ -70,7 +81,7 @@ def read_named(path: Path, matrix: bool) -> Named:
     return named
 
 
-def _arrays(path: Path, key: str) -> Named:
+def _arrays(path: Path, key: str, encoding: str | None) -> Named:
     try:
         loaded = np.load(path, mmap_mode="r")
         if not isinstance(loaded, np.ndarray):
@@ -83,62 +94,63 @@ def _arrays(path: Path, key: str) -> Named:
         raise InputError(f"{path} cannot be read as plain arrays: {error}") from None
     if not sidecar(path).exists():
         raise InputError(f"{path} needs its rows' names in {sidecar(path)}, one on each line")
-    across = sidecar(path, "columns")
-    return Named(path, loaded, _names(sidecar(path)), _names(across) if across.exists() else None)
+    rows, columns = (
+        [line.cells[0] for line in read_csv(each, encoding, "\t")] if each.exists() else []
+        for each in sidecars(path)
+    )
+    return Named(path, loaded, rows, columns or None)
 
 
 def _texts(names: Array) -> list[str]:
-    return (
-        np.strings.decode(names, errors="surrogateescape").tolist()
-        if names.dtype.kind == "S"
-        else names.astype(str).tolist()
-    )
+    return [os.fsdecode(name) if isinstance(name, bytes) else str(name) for name in names.tolist()]
 
 
-def _names(path: Path) -> list[str]:
-    return [line.cells[0] for line in read_csv(path, delimiters="\t")]
-
-
-def _table(path: Path, matrix: bool) -> Named:
-    lines = read_csv(path) if matrix else _names_first(read_csv(path))
-    is_data = [bool(cells[0]) and any(map(_NUMBER.fullmatch, cells[1:])) for _, cells in lines]
-    if not any(is_data):
+def _table(path: Path, matrix: bool, lines: list[Line]) -> Named:
+    start = next((at for at, line in enumerate(lines) if _is_data(line.cells, at, matrix)), None)
+    if start is None:
         raise InputError(f"no row of {path} is a name followed by numbers")
-    start = is_data.index(True)
-    if lines[start].cells[1:] == [str(n) for n in range(len(lines[start].cells) - 1)] and not start:
-        start += 1  # pandas heads columns with their numbers
+    heading = lines[start - 1].cells if start else ["?"] * len(lines[0].cells)
     rows = lines[start:]
-    columns = (
-        lines[start - 1].cells[1:] if matrix and start and all(lines[start - 1].cells[1:]) else None
-    )
-    return Named(path, _numbers(rows, path), [cells[0] for _, cells in rows], columns)
+    if not matrix or rows[-1].cells[0] in (str(len(rows) - 1), str(len(rows))):
+        heading, rows = without_row_numbers(heading, rows)
+    # Only a word or a heading tells names from numbers, unless the user has put them first.
+    named = [
+        at
+        for at in (0, -1)
+        if heading[at].lower() in NAME_HEADINGS
+        or sum(not _NUMBER.fullmatch(row.cells[at]) for row in rows) > len(rows) / 2
+    ]
+    if not named and len(heading) < len(lines[0].cells):
+        raise InputError(f"{path} numbers its rows; head the column of names 'file'")
+    names = [row.cells.pop(named[0] if named else 0) for row in rows]
+    columns = heading[1:] if matrix and start and all(heading[1:]) else None
+    return Named(path, _numbers(rows, path), names, columns)
 
 
-def _names_first(lines: list[Line]) -> list[Line]:
-    """They may come last. A first column of whole numbers without a heading is pandas' index."""
-    *values, last = lines[-1].cells
-    if not (values and last and all(map(_NUMBER.fullmatch, values))) or _NUMBER.fullmatch(last):
-        return lines
-    heading, *below = (cells[0] for _, cells in lines if cells[-1])  # a title ends sooner
-    start = 1 if not heading and all(map(str.isdecimal, below)) else 0
-    return [Line(number, [cells[-1], *cells[start:-1]]) for number, cells in lines]
+def _is_data(cells: list[str], at: int, matrix: bool) -> bool:
+    """A heading can hold numbers too: pandas' 0, 1, 2, or a matrix's names after a blank corner."""
+    numbers = [*filter(_NUMBER.fullmatch, cells)]
+    counts = numbers == [*map(str, range(len(numbers)))] and not at and "." not in cells[0]
+    return bool(numbers and any(cells[1:]) and not counts and (cells[0] or not (matrix or at)))
 
 
 def _numbers(rows: list[Line], path: Path) -> Array:
-    for number, cells in rows:
-        for cell in cells[1:]:
-            if not _NUMBER.fullmatch(cell):
-                raise InputError(
-                    f"{path}, line {number}: {cell!r} is not a plain number; "
-                    "a row must be a name followed by numbers"
-                )
-    with_commas = [(number, cell) for number, cells in rows for cell in cells[1:] if "," in cell]
-    with_points = any("." in cell for _, cells in rows for cell in cells[1:])
+    values = np.empty((len(rows), len(rows[0].cells)))
+    for row, (number, cells) in zip(values, rows, strict=True):
+        try:
+            row[:] = "\0".join(cells).replace(",", ".").replace("\N{MINUS SIGN}", "-").split("\0")
+        except ValueError:
+            cell = next((cell for cell in cells if not _NUMBER.fullmatch(cell)), "")
+            raise InputError(
+                f"{path}, line {number}: {cell!r} is not a plain number; "
+                "a row must be a name followed by numbers"
+            ) from None
+    with_commas = [(number, cell) for number, cells in rows for cell in cells if "," in cell]
+    with_points = any("." in cell for _, cells in rows for cell in cells)
     if with_commas and (with_points or all(_THOUSANDS.fullmatch(cell) for _, cell in with_commas)):
         number, cell = with_commas[0]
         raise InputError(
             f"{path}, line {number}: the comma in {cell} is ambiguous; "
             "save it with decimal points only"
         )
-    plain = str.maketrans(",\N{MINUS SIGN}", ".-")
-    return np.array([[float(cell.translate(plain)) for cell in cells[1:]] for _, cells in rows])
+    return values

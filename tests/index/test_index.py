@@ -251,9 +251,10 @@ def test_odd_names_survive_search_and_export(tmp_path, crops):
         assert_array_equal(
             [file["features"], arrays["features"], np.load(tmp_path / "out.npy")], [raw] * 3
         )
-    with open(tmp_path / "out.csv", encoding="utf-8", errors="surrogateescape") as file:
+    with open(tmp_path / "out.csv", encoding="utf-8") as file:
         rows = list(csv.DictReader(file))
-    assert [(row["path"], row["label"]) for row in rows] == [(name, "'=1+1") for name in names]
+    escaped = [names[0], f"{tmp_path}/caf\\udce9.png"]
+    assert [(row["path"], row["label"]) for row in rows] == [(name, "'=1+1") for name in escaped]
     assert np.float32(rows[1]["scale2_deviation_7"]) == raw[1, 2, 1, 7]
     with pytest.raises(omsfast.InputError, match="exists"):
         index.export(tmp_path / "out.csv")

@@ -10,7 +10,6 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from omsfast.errors import InputError
-from omsfast.images.find import absolute
 from omsfast.index.arguments import checked_ids, checked_vectors
 from omsfast.index.normaliser import settled
 from omsfast.index.storage.snapshot import Snapshot
@@ -68,9 +67,7 @@ def _ids_of(snapshot: Snapshot, targets: Sequence[Any]) -> Array:
         if isinstance(target, Integral):
             found = int(target) if target in known else None
         else:
-            text = os.fsdecode(target)
-            position = directory.find(absolute(text)) if os.path.exists(text) else None
-            position = directory.find(text) if position is None else position
+            position = directory.find(os.fsdecode(target))
             found = None if position is None else live[position]
         if found is None:
             raise InputError(f"the index has no row {target}; nothing was attached")

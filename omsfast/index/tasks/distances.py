@@ -14,12 +14,11 @@ from omsfast.index.searcher import Searcher
 from omsfast.index.storage import hdf5
 from omsfast.index.storage.rows import to_bytes
 from omsfast.index.storage.snapshot import Snapshot
-from omsfast.index.tasks.export import names_of
+from omsfast.index.tasks.export import all_names
 from omsfast.runtime.dask import Client
 from omsfast.runtime.files import replacing
 from omsfast.runtime.memory import Array
-from omsfast.tables.cells import write_csv
-from omsfast.tables.names import sidecar
+from omsfast.tables.names import write_sidecars
 
 _COLUMNS = 1 << 16  # compared at once
 
@@ -49,7 +48,7 @@ def write_distances(
             f"the matrix needs {size / 1e9:,.1f} GB, and {path.parent.resolve()} has "
             f"{free / 1e9:,.1f} GB free"
         )
-    names = {kind: _names(side) for kind, side in (("names", own), ("columns", other)) if side}
+    names = {kind: all_names(side) for kind, side in (("names", own), ("columns", other)) if side}
     embedding = searcher.embedding(options)
     first = searcher.points(embedding)
     second = searcher.points(embedding, other) if other else first
@@ -65,8 +64,7 @@ def write_distances(
             for run in _runs(first, second, condensed, memory, matrix):
                 done += file.write(run.data)
                 progress(done / max(size, 1))
-        for kind, texts in names.items() if path.suffix.lower() == ".npy" else ():
-            write_csv(sidecar(path, kind), ([name] for name in texts))
+        write_sidecars(path, names["names"], names.get("columns"))
     return shape
 
 
@@ -85,10 +83,6 @@ def _runs(
             for left in range(0, len(columns), _COLUMNS):
                 block[:, left : left + _COLUMNS] = matrix(band, columns[left : left + _COLUMNS])
         yield from (row[i + 1 :] for i, row in enumerate(block)) if condensed else [block.ravel()]
-
-
-def _names(snapshot: Snapshot) -> list[str]:
-    return [name for rows in snapshot.scan() for name in names_of(rows, snapshot.manifest.settings)]
 
 
 def _start_npy(path: Path, shape: tuple[int, ...]) -> int:

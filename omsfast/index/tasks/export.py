@@ -13,10 +13,11 @@ from omsfast.index.searcher import Searcher
 from omsfast.index.settings import Settings
 from omsfast.index.storage import hdf5
 from omsfast.index.storage.rows import Rows, items_of, to_text
+from omsfast.index.storage.snapshot import Snapshot
 from omsfast.runtime.files import replacing, write_whole
 from omsfast.runtime.memory import Array
 from omsfast.tables.cells import write_csv
-from omsfast.tables.names import row_name, sidecar
+from omsfast.tables.names import row_name, sidecars, write_sidecars
 
 _CSV_CHUNK = 4096
 
@@ -48,7 +49,7 @@ class _Table(NamedTuple):
 def export(searcher: Searcher, path: Path, normalised: bool, overwrite: bool) -> int:
     if path.suffix.lower() not in WRITERS:
         raise InputError(f"{path} must end in {' or '.join(WRITERS)}")
-    for target in [path, sidecar(path)] if path.suffix.lower() == ".npy" else [path]:
+    for target in path, *sidecars(path):
         if target.exists() and not overwrite:
             raise InputError(f"{target} exists; choose another name, or pass overwrite=True")
     table = _Table(searcher.rows, searcher.descriptors(normalised), searcher.settings)
@@ -63,6 +64,10 @@ def names_of(rows: Rows, settings: Settings) -> list[str]:
         row_name(to_text(path), page, box if settings.recipe.tile and box[2] else None)
         for path, page, box in zip(*columns, strict=True)
     ]
+
+
+def all_names(snapshot: Snapshot) -> list[str]:
+    return [name for rows in snapshot.scan() for name in names_of(rows, snapshot.manifest.settings)]
 
 
 def _hdf5(path: Path, table: _Table) -> None:
@@ -85,7 +90,7 @@ def _npz(path: Path, table: _Table) -> None:
 def _npy(path: Path, table: _Table) -> None:
     with replacing(path) as partial, partial.open("wb") as file:
         np.save(file, table.flat(slice(None)) if table.lone is None else table.lone)
-        write_csv(sidecar(path), ([name] for name in names_of(table.rows, table.settings)))
+        write_sidecars(path, names_of(table.rows, table.settings))
 
 
 def _csv(path: Path, table: _Table) -> None:

@@ -11,7 +11,6 @@ import numpy as np
 from omsfast.embedding.fusion import Fusion
 from omsfast.embedding.ridge import MOST_EXAMPLES, Ridge
 from omsfast.errors import InputError
-from omsfast.images.find import absolute
 from omsfast.index.normaliser import as_next_version, replace_normaliser, sample_of
 from omsfast.index.searcher import Searcher
 from omsfast.index.storage import hdf5
@@ -20,6 +19,7 @@ from omsfast.index.storage.snapshot import Snapshot
 from omsfast.index.storage.writer import Writer
 from omsfast.runtime.blocks import thread_count
 from omsfast.runtime.memory import Array
+from omsfast.tables.names import Directory
 
 
 @dataclass(frozen=True)
@@ -71,18 +71,16 @@ def read_model(searcher: Searcher, n_jobs: int | None) -> tuple[Ridge, Array]:
 
 def _examples(snapshot: Snapshot, labels: Mapping[Any, Any] | None) -> Rows:
     """The labelled rows; of too many, a seeded sample that evens out the classes."""
-    given = {os.fsdecode(path): to_bytes(str(label)) for path, label in (labels or {}).items()}
-    # Features that were added under a name have no absolute path.
-    spellings = {to_bytes(each): path for path in given for each in (path, absolute(path))}
-    by_path = {spelling: given[path] for spelling, path in spellings.items()}
-    unseen = set(given)
-    found: list[bytes] = []
-    for rows in snapshot.scan():
-        paths = rows.path.tolist()
-        found += rows.label.tolist() if labels is None else [by_path.get(p, b"") for p in paths]
-        unseen.difference_update(map(spellings.get, paths))
-    if unseen:
-        raise InputError(f"the index does not hold {min(unseen)}")
+    if labels is None:
+        found = [label for rows in snapshot.scan() for label in rows.label.tolist()]
+    else:
+        paths = [to_text(path) for rows in snapshot.scan() for path in rows.path.tolist()]
+        directory, given = Directory([*dict.fromkeys(paths)]), {}
+        for path, label in labels.items():
+            if (position := directory.find(os.fsdecode(path))) is None:
+                raise InputError(f"the index does not hold {os.fsdecode(path)}")
+            given[directory.names[position]] = to_bytes(str(label))
+        found = [given.get(path, b"") for path in paths]
     column = np.array(found, np.bytes_)
     positions = np.random.default_rng(0).permutation(np.flatnonzero(column != b""))
     names, classes = np.unique(column[positions], return_inverse=True)
