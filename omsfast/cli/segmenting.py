@@ -59,7 +59,8 @@ def segment(
 ) -> None:
     """Label an image's pixels by texture, edges or grey level."""
     name = f"{image.stem}-{how['method']}"
-    output, picture = output or Path(f"{name}-labels.png"), picture or Path(f"{name}.png")
+    output = output or Path(f"{name}-labels.png")
+    picture = picture or Path(f"{name}.png")
     options.check_output(output, overwrite, ".png")
     options.check_output(picture, overwrite, ".png")
     from omsfast.features.recipe import MAX_PIXELS

@@ -1,12 +1,10 @@
 """Local features: the mean Gabor magnitudes and the grey histogram of each cell of a grid.
 
-The image is filtered tile by tile, so the memory for that does not grow with it. `row_gains` takes
-the first axis for x, so orientations are those of the transposed image: each ring runs backwards,
-which changes no distance.
+The image is filtered tile by tile, so the memory for that does not grow with it.
 """
 
-import itertools
 import math
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -14,13 +12,15 @@ import scipy.fft
 
 from omsfast.features.gabor.bank import GaborBank
 from omsfast.features.gabor.gains import bands_of, row_gains, support, window
+from omsfast.images.picture import Picture
 from omsfast.runtime.jit import kernel
-from omsfast.runtime.memory import Array, aligned, frozen, workspace
+from omsfast.runtime.memory import Array, frozen, workspace
 from omsfast.runtime.rounding import ceil_div
 from omsfast.runtime.simd.vector import LANES
 from omsfast.runtime.thread_pool import ThreadPool
 
 BANK = GaborBank(scales=4)  # an octave apart
+FILTERS = BANK.scales * BANK.orientations
 
 _GREY_BINS = 8
 _LEAST_CELL = 8  # pixels
@@ -28,6 +28,11 @@ _MOST_CELLS = 64 * 64
 _TILE = 512
 _MARGIN = 64  # pixels around a tile: over three deviations of the widest filter
 _LOG_CUT = math.log(1e-3)  # smaller gains are left out
+
+
+class Grid(NamedTuple):
+    side: int  # of a cell, in pixels
+    stride: int = 1  # between the pixels that are sampled; it divides the side and the margin
 
 
 class Cells(NamedTuple):
@@ -40,25 +45,34 @@ class Cells(NamedTuple):
 def describe_cells(grey: Array, inside: Array | None, threads: int) -> Cells:
     """`grey` runs from 0 to 1. Only the pixels `inside` count."""
     side = max(_LEAST_CELL, math.ceil(math.sqrt(grey.size / _MOST_CELLS)))
-    down, across = (ceil_div(length, side) for length in grey.shape)
-    filters = BANK.scales * BANK.orientations
-    sums = np.empty((down, across, filters + _GREY_BINS), np.float32)
+    magnitudes = np.concatenate(list(sum_magnitudes(Picture(grey, 1, inside), Grid(side), threads)))
+    down, across = magnitudes.shape[:2]
+    histograms = np.zeros((down, across, _GREY_BINS), np.float32)
+    counted = np.ones(grey.shape, bool) if inside is None else inside
+    rows = _mirrored(np.arange(down * side), grey.shape[0])
+    columns = _mirrored(np.arange(across * side), grey.shape[1])
+    _count_levels(frozen(grey), frozen(counted, bool), rows, columns, histograms)
 
+    counts = histograms.sum(2, keepdims=True)
+    used = counts[..., 0] >= side * side / 2
+    return Cells(side, used, magnitudes[used] / counts[used], histograms[used] / counts[used])
+
+
+def sum_magnitudes(picture: Picture, grid: Grid, threads: int) -> Iterator[Array]:
+    """Each cell's sums over its sampled pixels that count, in bands of (rows, across, filters).
+
+    The picture's white counts as 1.
+    """
+    height, width = picture.shape
+    across = ceil_div(width, grid.side)
     with ThreadPool(threads) as pool:
-        for rows, columns in itertools.product(_spans(down, side), _spans(across, side)):
-            area = np.ix_(
-                _pixels_of(rows, side, grey.shape[0]), _pixels_of(columns, side, grey.shape[1])
-            )
-            pixels = grey[area]
-            counted = np.ones(pixels.shape, bool) if inside is None else inside[area]
-            shape = rows.stop - rows.start, columns.stop - columns.start
-            tile = _Tile(frozen(pixels), frozen(counted, bool), side)
-            sums[rows, columns] = _sum_tile(tile, shape, pool)
-
-    counts = sums[..., filters:].sum(2)
-    used = counts >= side * side / 2
-    means = sums[used] / counts[used, None]
-    return Cells(side, used, means[:, :filters], means[:, filters:])
+        for rows in _spans(ceil_div(height, grid.side), grid.side):
+            band = _take(picture, _pixels_of(rows, grid, height), axis=0)
+            sums = np.empty((rows.stop - rows.start, across, FILTERS), np.float32)
+            for columns in _spans(across, grid.side):
+                tile = _take(band, _pixels_of(columns, grid, width), axis=1)
+                sums[:, columns] = _sum_tile(tile, grid, sums[:, columns].shape[:2], pool)
+            yield sums
 
 
 def _spans(cells: int, side: int) -> list[slice]:
@@ -67,77 +81,106 @@ def _spans(cells: int, side: int) -> list[slice]:
     return [slice(cells * n // tiles, cells * (n + 1) // tiles) for n in range(tiles)]
 
 
-def _pixels_of(cells: slice, side: int, length: int) -> Array:
-    """A tile's pixel numbers along one axis, margins included. The image's borders are mirrors."""
-    size = scipy.fft.next_fast_len((cells.stop - cells.start) * side + 2 * _MARGIN)
-    places = (np.arange(size) + cells.start * side - _MARGIN) % (2 * length)
+def _pixels_of(cells: slice, grid: Grid, length: int) -> Array:
+    """A tile's pixel numbers along one axis, margins included."""
+    needed = (cells.stop - cells.start) * grid.side + 2 * _MARGIN
+    size = scipy.fft.next_fast_len(needed // grid.stride) * grid.stride
+    return _mirrored(np.arange(size) + cells.start * grid.side - _MARGIN, length)
+
+
+def _mirrored(places: Array, length: int) -> Array:
+    """The pixels that these places show, if the image's borders are mirrors."""
+    places = places % (2 * length)
     return np.minimum(places, 2 * length - 1 - places)
 
 
+def _take(picture: Picture, places: Array, axis: int) -> Picture:
+    inside = None if picture.inside is None else picture.inside.take(places, axis)
+    return Picture(picture.samples.take(places, axis), picture.white, inside)
+
+
 class _Tile(NamedTuple):
-    pixels: Array
+    """The pixels of a tile that are sampled. Its lengths count those alone."""
+
     counted: Array
     side: int
+    margin: int
 
 
-def _sum_tile(tile: _Tile, shape: tuple[int, int], pool: ThreadPool) -> Array:
-    """(*shape, filters + bins): each cell's summed magnitudes, and its counts of grey levels."""
+def _sum_tile(picture: Picture, grid: Grid, shape: tuple[int, ...], pool: ThreadPool) -> Array:
+    """(*shape, filters): each cell's summed magnitudes."""
+    grey = Picture(picture.samples, picture.white).luma() / np.float32(picture.white or 1)
+    spectrum = scipy.fft.fft2(frozen(grey - grey.mean()) / grid.stride**2)
+    inside = np.ones(grey.shape, bool) if picture.inside is None else picture.inside
+    counted = frozen(inside[:: grid.stride, :: grid.stride], bool)
+    tile = _Tile(counted, grid.side // grid.stride, _MARGIN // grid.stride)
     bands = bands_of(BANK)
-    sums = np.zeros((len(bands) + _GREY_BINS, *shape), np.float32)
-    _count_levels(tile, sums[len(bands) :])
-    spectrum = scipy.fft.fft2(tile.pixels - tile.pixels.mean())
+    sums = np.zeros((FILTERS, *shape), np.float32)
 
     def respond(number: int) -> None:
-        passed = workspace("band", spectrum.shape, np.complex64)
-        gains = aligned((spectrum.shape[1] + 2 * LANES,), np.float32)
-        _filter(spectrum, bands[number : number + 1], gains, passed)
-        _sum_magnitudes(tile, scipy.fft.ifft2(passed, overwrite_x=True), sums[number])
+        passed = workspace("band", counted.shape, np.complex64)
+        gains = workspace("gains", (spectrum.shape[1] + 2 * LANES,), np.float32)
+        _filter(spectrum, bands[_transposed(number) :], gains, passed)
+        _sum_response(tile, scipy.fft.ifft2(passed, overwrite_x=True), sums[number])
 
-    pool.share(respond, range(len(bands)))
+    pool.share(respond, range(FILTERS))
     return np.moveaxis(sums, 0, 2)
+
+
+def _transposed(number: int) -> int:
+    """The filter's mirror image about the diagonal, as `row_gains` takes the first axis for x."""
+    scale, orientation = divmod(number, BANK.orientations)
+    return scale * BANK.orientations + (BANK.orientations // 2 - orientation) % BANK.orientations
 
 
 @kernel
 def _filter(spectrum: Array, bands: Array, gains: Array, out: Array) -> None:
-    """The spectrum times the response of `bands[0]`."""
+    """The spectrum times the response of `bands[0]`, folded into `out`.
+
+    Folding into a grid that is n times smaller keeps every nth pixel of the filtered image.
+    """
     rows, length = spectrum.shape
+    width = out.shape[1]
+    out.fill(0)
     start = window(bands[0].wave_x, rows)
     for frequency in range(start, start + rows):
-        source, target = spectrum[frequency % rows], out[frequency % rows]
-        for at in range(length):
-            target[at] = 0
         first, stop = support(bands[0], frequency / rows, length, _LOG_CUT)
         if stop > first:
             row_gains(bands[0], frequency / rows, length, first, stop, _LOG_CUT, gains)
-            for at in range(first, stop):  # negative frequencies count from the row's end
-                target[at] = source[at] * gains[at - first]
+            for fold in range(first // width * width, stop, width):
+                left = max(first, fold)
+                source = spectrum[frequency % rows, left % length :]
+                target = out[frequency % len(out), left - fold : min(stop - fold, width)]
+                weights = gains[left - first :]
+                for at in range(len(target)):
+                    target[at] += source[at] * weights[at]
 
 
 @kernel
-def _sum_magnitudes(tile: _Tile, response: Array, out: Array) -> None:
+def _sum_response(tile: _Tile, response: Array, out: Array) -> None:
     for y in range(len(out) * tile.side):
         for cell in range(out.shape[1]):
-            left = _MARGIN + cell * tile.side
-            values = response[_MARGIN + y, left : left + tile.side]
-            counted = tile.counted[_MARGIN + y, left : left + tile.side]
+            left = tile.margin + cell * tile.side
+            values = response[tile.margin + y, left : left + tile.side]
+            counted = tile.counted[tile.margin + y, left : left + tile.side]
             total = np.float32(0)
             for x in range(len(values)):
-                real, imaginary = values[x].real, values[x].imag
-                total += math.sqrt(real * real + imaginary * imaginary) * np.float32(counted[x])
+                energy = values[x].real * values[x].real + values[x].imag * values[x].imag
+                total += math.sqrt(energy) * np.float32(counted[x])
             out[y // tile.side, cell] += total
 
 
 @kernel
-def _count_levels(tile: _Tile, out: Array) -> None:
+def _count_levels(grey: Array, counted: Array, rows: Array, columns: Array, out: Array) -> None:
     """A pixel is shared between the two nearest bins, so that no level lies on an edge."""
-    bins, down, across = out.shape
-    for y in range(down * tile.side):
-        row = y // tile.side
+    down, across, bins = out.shape
+    side = len(rows) // down
+    for number, y in enumerate(rows):
         for cell in range(across):
-            left = _MARGIN + cell * tile.side
-            for x in range(left, left + tile.side):
-                if tile.counted[_MARGIN + y, x]:
-                    level = tile.pixels[_MARGIN + y, x] * (bins - 1)
+            histogram = out[number // side, cell]
+            for x in columns[cell * side : (cell + 1) * side]:
+                if counted[y, x]:
+                    level = grey[y, x] * (bins - 1)
                     lower = min(int(level), bins - 2)
-                    out[lower, row, cell] += lower + 1 - level
-                    out[lower + 1, row, cell] += level - lower
+                    histogram[lower] += lower + 1 - level
+                    histogram[lower + 1] += level - lower

@@ -10,7 +10,8 @@ from omsfast.runtime.files import MARK, replacing
 from omsfast.runtime.memory import Array
 from omsfast.segmentation.methods import TRANSPARENT
 
-_PANEL_SIDES = 192, 1024  # room for a caption; and three panels on a screen
+_LEAST_PANEL = 192  # pixels: room for a caption
+_MOST_PANEL = 1024  # three panels fit on a screen
 _BACKDROP = 96  # for transparent pixels; no label has this shade unless there are many
 
 
@@ -21,8 +22,9 @@ def areas_of(labels: Array) -> dict[int, int]:
 
 def write_labels(path: Path, labels: Array) -> None:
     """A PNG whose values are the labels, with a palette that makes them visible."""
-    image, text = Image.fromarray(labels), PngImagePlugin.PngInfo()
+    image = Image.fromarray(labels)
     image.putpalette(_shades(labels).repeat(3).tobytes())
+    text = PngImagePlugin.PngInfo()
     text.add_text("Software", MARK)
     with replacing(path) as partial:
         image.save(partial, "PNG", pnginfo=text, transparency=TRANSPARENT)
@@ -30,8 +32,7 @@ def write_labels(path: Path, labels: Array) -> None:
 
 def panels_of(grey: Picture, labels: Array, method: str) -> list[tuple[Array, str]]:
     """Captioned uint8 pictures of one size: the image, its labels, and any textures' borders."""
-    least, most = _PANEL_SIDES
-    zoom = min(max(*grey.shape, least), most) / max(grey.shape)
+    zoom = min(max(*grey.shape, _LEAST_PANEL), _MOST_PANEL) / max(grey.shape)
     size = max(1, round(grey.shape[1] * zoom)), max(1, round(grey.shape[0] * zoom))
 
     def fitted(plane: Array, how: Image.Resampling = Image.Resampling.BOX) -> Array:

@@ -25,7 +25,8 @@ _OPTIONS = {
     "threshold": {"threshold"},
     "fuzzy": {"clusters"},
 }
-_TEXTURES, _GREY_CLUSTERS = 5, 2
+_DEFAULT_TEXTURES = 5
+_DEFAULT_GREY_CLUSTERS = 2
 _MOST_CLUSTERS = 64
 # Grey is rounded to this share of a level, so that a level that lies on the threshold does so in
 # 8-bit, 16-bit and RGB copies alike.
@@ -97,10 +98,10 @@ class Segmenter:
         if self.method == "texture":
             from omsfast.segmentation.texture import texture_map  # SciPy takes long to import
 
-            clusters = self.clusters or _TEXTURES
+            clusters = self.clusters or _DEFAULT_TEXTURES
             labels = texture_map(picture, clusters, self.max_side, self.random_state, self.threads)
         elif self.method == "fuzzy":
-            labels = _fuzzy(picture, self.clusters or _GREY_CLUSTERS)
+            labels = _fuzzy(picture, self.clusters or _DEFAULT_GREY_CLUSTERS)
         else:
             mark = _edges if self.method == "prewitt" else _bright
             threshold = THRESHOLD if self.threshold is None else self.threshold

@@ -8,13 +8,14 @@ from omsfast.errors import ImageError, InputError, whole_number
 from omsfast.features.recipe import Recipe
 from omsfast.images.grey import LEVELS
 from omsfast.images.levels import black_and_white, extremes, require_near
-from omsfast.images.picture import Picture, size_limit
+from omsfast.images.picture import Picture, SizeCheck, size_limit
 from omsfast.images.sources import Source, name_of, pages_of
 from omsfast.runtime.memory import require_memory
 
 _WHITE = LEVELS - 1
 _BYTES_PER_PIXEL = 30  # at the peak of finding edges
-_FARTHEST = 1e12  # ranges beyond one that was given: squared gradients still fit in float32
+# Pixels may lie this many ranges beyond a given one, and squared gradients still fit in float32.
+_FARTHEST = 1e12
 
 
 def read_grey(image: Source, value_range: tuple[float, float] | None, max_pixels: int) -> Picture:
@@ -28,12 +29,16 @@ def read_grey(image: Source, value_range: tuple[float, float] | None, max_pixels
         require_memory(size, f"segmenting {width}x{height} pixels", "shrink or crop the image")
 
     try:
-        first, *others = itertools.islice(pages_of(image, admit), 2)
-        if others:
-            raise InputError("it has several pages; pass one of them")
-        return _scaled(first, value_range)
+        return _scaled(only_page(image, admit), value_range)
     except InputError as error:
         raise ImageError(name_of(image, 0), str(error)) from None
+
+
+def only_page(image: Source, check: SizeCheck) -> Picture:
+    first, *others = itertools.islice(pages_of(image, check), 2)
+    if others:
+        raise InputError("it has several pages; pass one of them")
+    return first
 
 
 def _scaled(picture: Picture, value_range: tuple[float, float] | None) -> Picture:

@@ -15,14 +15,15 @@ from omsfast.runtime.memory import Array
 # Lengths are in cells, and costs in squared deviations of a feature within a region.
 _LAG = 3  # cells this far apart share few pixels' responses, but mostly a texture
 _MOST_BLOCKS = 1024  # Ward's method is quadratic
-_SPAN = 8  # how far apart the image's ends count as, in deviations
+_SPAN = 8  # The image's two ends count as this many deviations apart.
 _ROUNDS = 4
 _NEIGHBOURHOOD = 2
 _STRAY_COST = 3  # times the log of a region's share of the neighbourhood
 _LEAST_SHARE = 1e-3
 _MOST_COST = 10  # so that an odd cell cannot outvote its neighbours
 _VOTING_REACH = 1
-_RIDGE, _LEAST_VARIANCE = 0.01, 1e-4
+_RIDGE = 0.01  # of the mean variance
+_LEAST_VARIANCE = 1e-4
 
 
 def find_regions(features: Array, used: Array, count: int) -> Array:
@@ -70,7 +71,8 @@ def _costs(features: Array, used: Array, labels: Array) -> Array:
     """A cell pays for being unlike a region, and for having few of its cells nearby."""
     centres = group_means(features, labels)
     whitening = _whitening(features - centres[labels])
-    points, centres = features @ whitening, centres @ whitening
+    points = features @ whitening
+    centres = centres @ whitening
     unlikeness = (centres**2).sum(1) - 2 * points @ centres.T  # less the cell's own norm
     shares = smoothed(np.eye(len(centres), dtype=np.float32)[labels], used, _NEIGHBOURHOOD)[used]
     costs = unlikeness - _STRAY_COST * np.log(shares + _LEAST_SHARE)

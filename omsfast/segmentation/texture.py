@@ -20,7 +20,8 @@ from omsfast.segmentation.regions import find_regions, group_means, smoothed
 # Values with no reason beside them were chosen on the `tuning` mosaics of the benchmark.
 _OUTLIERS = 0.001  # the share of pixels at each end that the grey range leaves out
 _RANGE_SAMPLE = 1 << 18
-_LEAST_REGIONS, _REGIONS_PER_TEXTURE = 15, 3
+_LEAST_REGIONS = 15
+_REGIONS_PER_TEXTURE = 3
 _LEAST_CELLS = 16
 _MAGNITUDE_FLOOR = 0.002  # half a grey level of 255: weaker responses are noise
 _SHARE_FLOOR = 0.01  # under one pixel of a small cell
@@ -49,7 +50,8 @@ def texture_map(
             f"which needs {BANK.least_side} pixels a side"
         )
     cells = describe_cells(_stretched(small), small.inside, threads)
-    count, needed = len(cells.magnitudes), max(clusters, _LEAST_CELLS)
+    count = len(cells.magnitudes)
+    needed = max(clusters, _LEAST_CELLS)
     if count < needed:
         raise InputError(
             f"the image is too small or too transparent for {clusters} textures: it fills {count} "
@@ -84,7 +86,7 @@ def _stretched(picture: Picture) -> Array:
 
 
 def _compressed(magnitudes: Array, histograms: Array) -> tuple[Array, Array]:
-    """On scales where strong and weak values vary about equally."""
+    """Logs and square roots, in which strong and weak values vary about equally."""
     levels = _HISTOGRAM_WEIGHT * np.sqrt(histograms + _SHARE_FLOOR)
     return np.log(magnitudes + _MAGNITUDE_FLOOR), levels
 
@@ -130,13 +132,15 @@ def _paint(costs: Array, down: float, across: float, labels: Array) -> None:
         above, below, lower = _between(y, down, costs.shape[0])
         for x in range(labels.shape[1]):
             left, right, further = _between(x, across, costs.shape[1])
-            best, least = 0, np.inf
+            best = 0
+            least = np.inf
             for label in range(costs.shape[2]):
                 top = _mix(costs[above, left, label], costs[above, right, label], further)
                 bottom = _mix(costs[below, left, label], costs[below, right, label], further)
                 cost = _mix(top, bottom, lower)
                 if cost < least:
-                    best, least = label, cost
+                    best = label
+                    least = cost
             labels[y, x] = best
 
 

@@ -67,7 +67,7 @@ def test_cells_average_to_the_descriptor(drawn):
     described = cells.describe_cells(grey, None, 1)
     ring = described.magnitudes.mean(0).reshape(4, 8)
     mirrored = np.pad(grey, ((0, 128), (0, 192)), "symmetric")
-    expected = extract(mirrored.T, cells.BANK, exact=True)[0, :, 0]
+    expected = extract(mirrored, cells.BANK, exact=True)[0, :, 0]
     assert (ring + ring[:, -np.arange(8)]) / 2 == pytest.approx(expected, rel=0.01)
     assert described.histograms.mean(0) @ np.linspace(0, 1, 8) == pytest.approx(grey.mean(), 1e-4)
 
