@@ -29,9 +29,10 @@ from omsfast.index.normaliser import refit, replace_normaliser
 from omsfast.index.presets import new_settings
 from omsfast.index.searcher import Hit, Searcher
 from omsfast.index.settings import Settings
+from omsfast.index.storage.column_file import MissingFileError
 from omsfast.index.storage.manifest import read_manifest, summary
 from omsfast.index.storage.rows import Item, items_of
-from omsfast.index.storage.snapshot import MissingFileError, Snapshot
+from omsfast.index.storage.snapshot import Snapshot
 from omsfast.runtime.dask import Client
 from omsfast.runtime.memory import Array
 from omsfast.search.reranking import Examples
@@ -155,7 +156,9 @@ class Index:
 
         rows = named_rows(features, names, labels, self.settings)
         with self._writing() as writer:
-            ids = writer.append(rows, replacing=ids_named(writer.snapshot, rows.path))
+            writer.stage_removal(ids_named(writer.snapshot, rows.path))
+            ids = writer.stage(rows)
+            writer.commit()
             writer.settle()
         return ids
 
@@ -219,8 +222,10 @@ class Index:
             targets = [targets]
         with self._writing() as writer:
             ids = ids_of(writer.snapshot, list(targets))
-            writer.append(writer.snapshot.no_rows(), ids)
+            writer.stage_removal(ids)
+            writer.commit()
             writer.compact()
+            writer.update_lookups()
             writer.lay_out()
         return len(ids)
 
@@ -228,6 +233,7 @@ class Index:
         """Merge small segments, free the space of removed rows, and make the layouts again."""
         with self._writing() as writer:
             writer.compact(thorough=True)
+            writer.update_lookups(afresh=True)
             writer.lay_out(afresh=True)
 
     def refit(self, use_labels: bool = False) -> None:

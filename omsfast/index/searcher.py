@@ -18,7 +18,8 @@ from omsfast.errors import whole_number
 from omsfast.features.records import by_name, present_names
 from omsfast.index.normaliser import normaliser_of
 from omsfast.index.storage.cache import ReadCache
-from omsfast.index.storage.manifest import FileEntry, Manifest
+from omsfast.index.storage.entries import FileEntry
+from omsfast.index.storage.manifest import Manifest
 from omsfast.index.storage.rows import Item, Rows, items_of
 from omsfast.index.storage.snapshot import Snapshot
 from omsfast.index.storage.tree_file import TreeFile
@@ -29,6 +30,7 @@ from omsfast.search.heap import EMPTY, best_keys, split_keys
 from omsfast.search.reranking import SHORTLIST, Examples, rank
 
 _HIT_BYTES = 1000
+_CACHED_SEGMENTS = 16  # of more, most hits' segments would have to be read again, whole
 
 
 @dataclass(frozen=True)
@@ -100,7 +102,8 @@ class Searcher:
         return embedding.by_descriptor(self.points(embedding))
 
     def rows_with(self, ids: Array) -> Rows:
-        return self.snapshot.rows_with(ids, self._read)
+        is_small = len(self.snapshot.manifest.segments) <= _CACHED_SEGMENTS
+        return self.snapshot.rows_with(ids, self._read if is_small else None)
 
     def search(
         self,

@@ -1,7 +1,7 @@
 """Give rows that are already indexed a descriptor of the user's own."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from numbers import Integral
 from typing import Any
@@ -10,14 +10,18 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from omsfast.errors import InputError
+from omsfast.features.records import as_records, record_type
 from omsfast.index.arguments import checked_ids, checked_vectors
 from omsfast.index.normaliser import settled
+from omsfast.index.storage.lookup import selected_rows
+from omsfast.index.storage.paths import Selection
+from omsfast.index.storage.rows import Rows
 from omsfast.index.storage.snapshot import Snapshot
 from omsfast.index.storage.writer import Writer
 from omsfast.index.tasks.export import names_of
 from omsfast.matching.rings import as_numbers
 from omsfast.runtime.memory import Array
-from omsfast.tables.names import Directory
+from omsfast.tables.names import Directory, image_of
 
 
 def attach(
@@ -37,38 +41,39 @@ def attach(
     settings = writer.manifest.settings.with_attached(name, values.shape[1], metric, weight)
     checked_vectors(values, name, settings.descriptors[name])
     ids = _ids_of(writer.snapshot, targets)
-    order, segments = np.argsort(ids), []
-    widened = Snapshot(writer.folder, replace(writer.manifest, settings=settings))
-    for entry in writer.manifest.segments:
-        own = order[slice(*np.searchsorted(ids, [entry.first_id, entry.stop_id], sorter=order))]
-        if len(own):
-            rows = widened.located(entry, widened.read(entry))
-            rows.features[name][np.searchsorted(rows.id, ids[own])] = values[own]
-            entry = writer.store(rows)
-        segments.append(entry)
-    manifest = replace(widened.manifest, segments=tuple(segments))
-    if (old := manifest.normaliser) is not None:
+    order = np.argsort(ids)
+    records = as_records({name: values[order]}, len(ids), record_type({name: values.shape[1:]}))
+    writer.stage_fields(settings=settings)
+    done = 0
+    for _, own in list(writer.snapshot.segments_of(ids[order])):
+        rows = writer.snapshot.rows_with(own, features=False)
+        writer.stage(replace(rows, features=records[done : done + len(own)]))
+        done += len(own)
+    if (old := writer.manifest.normaliser) is not None:
         fitted = settings.scheme.with_vectors(old, name, values)
-        manifest = replace(manifest, normaliser=fitted | {"version": old["version"] + 1})
-    normaliser = settled(Snapshot(writer.folder, manifest))
-    writer.commit(settings=settings, segments=manifest.segments, normaliser=normaliser)
+        writer.stage_fields(normaliser=fitted | {"version": old["version"] + 1})
+    writer.commit(normaliser=settled(writer.snapshot))
+    writer.update_lookups()
 
 
 def _ids_of(snapshot: Snapshot, targets: Sequence[Any]) -> Array:
     """One live row for each id, path, or ending of a path."""
+    numbers = [int(target) for target in targets if isinstance(target, Integral)]
+    live = set(snapshot.live_ids(numbers).tolist())
+    texts = [os.fsdecode(target) for target in targets if not isinstance(target, Integral)]
     names: list[str] = []
-    live: list[int] = []
-    for rows in snapshot.scan():
+    named_ids: list[int] = []
+    for rows in _candidates(snapshot, texts):
         names += names_of(rows, snapshot.manifest.settings)
-        live += rows.id.tolist()
-    directory, known = Directory(names), set(live)
+        named_ids += rows.id.tolist()
+    directory = Directory(names)
 
     def id_of(target: Any) -> int:
         if isinstance(target, Integral):
-            found = int(target) if target in known else None
+            found = int(target) if target in live else None
         else:
             position = directory.find(os.fsdecode(target))
-            found = None if position is None else live[position]
+            found = None if position is None else named_ids[position]
         if found is None:
             raise InputError(f"the index has no row {target}; nothing was attached")
         return found
@@ -76,5 +81,18 @@ def _ids_of(snapshot: Snapshot, targets: Sequence[Any]) -> Array:
     ids = checked_ids(map(id_of, targets))
     distinct, counts = np.unique(ids, return_counts=True)
     if counts.max() > 1:
-        raise InputError(f"{names[live.index(distinct[counts.argmax()])]} has more than one vector")
+        repeated = snapshot.rows_with(distinct[[counts.argmax()]], features=False)
+        (name,) = names_of(repeated, snapshot.manifest.settings)
+        raise InputError(f"{name} has more than one vector")
     return ids
+
+
+def _candidates(snapshot: Snapshot, texts: Sequence[str]) -> Iterable[Rows]:
+    """Whole paths are looked up. An ending of a path could be any row's."""
+    if all(map(os.path.isabs, texts)):
+        files = {*map(image_of, texts)}
+        selection = Selection(files)
+        found = list(selected_rows(snapshot, selection))
+        if files <= {file for rows in found for each in selection.targets(rows) for file in each}:
+            return found
+    return snapshot.scan(features=False)

@@ -2,7 +2,7 @@
 
 import functools
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from numbers import Integral
 from typing import Any, NamedTuple
 
@@ -10,7 +10,9 @@ import numpy as np
 
 from omsfast.errors import InputError
 from omsfast.images.find import SUFFIXES, absolute
-from omsfast.index.storage.rows import NOT_A_FILE, to_bytes, to_text
+from omsfast.index.storage.lookup import segments_with_paths, selected_rows
+from omsfast.index.storage.paths import Selection
+from omsfast.index.storage.rows import NOT_A_FILE, to_text
 from omsfast.index.storage.snapshot import Snapshot
 from omsfast.runtime.memory import Array
 
@@ -77,38 +79,26 @@ def vanished(unseen: dict[bytes, Known], sources: Sequence[str]) -> tuple[list[K
 def ids_of(snapshot: Snapshot, targets: Sequence[Any]) -> Array:
     """The live ids that ids, files, folders and names stand for. Each must stand for some."""
     numbers = {int(target) for target in targets if isinstance(target, Integral)}
-    texts = [os.fsdecode(target) for target in targets if not isinstance(target, Integral)]
-    spellings = {to_bytes(spelling): text for text in texts for spelling in (text, absolute(text))}
-    unmatched, ids = {*numbers, *texts}, []
-    for rows in snapshot.scan():
-        for id, path, size in zip(
-            rows.id.tolist(), rows.path.tolist(), rows.size.tolist(), strict=True
-        ):
-            names = [path] if size == NOT_A_FILE else _with_folders(path)
-            matched = [spellings[name] for name in names if name in spellings] if texts else []
-            if matched or id in numbers:
-                unmatched.difference_update([id, *matched])
-                ids.append(id)
+    texts = {os.fsdecode(target) for target in targets if not isinstance(target, Integral)}
+    ids = [snapshot.live_ids(numbers)]
+    unmatched = texts | numbers.difference(ids[0].tolist())
+    selection = Selection(texts)
+    for rows in selected_rows(snapshot, selection):
+        ids.append(rows.id)
+        unmatched.difference_update(*selection.targets(rows))
     if unmatched:
         raise InputError(f"the index does not hold {min(map(str, unmatched))}; nothing was removed")
-    return np.array(ids, np.int64)
+    return np.unique(np.concatenate(ids))
 
 
 def ids_named(snapshot: Snapshot, names: Array) -> list[int]:
     """The live ids of the rows whose path is exactly one of these."""
     taken = set(names.tolist())
-    return [
-        id
-        for rows in snapshot.scan()
-        for id, path in zip(rows.id.tolist(), rows.path.tolist(), strict=True)
-        if path in taken
-    ]
-
-
-def _with_folders(path: bytes) -> Iterator[bytes]:
-    while path:
-        yield path
-        path = path.rpartition(os.fsencode(os.sep))[0]
+    ids = []
+    for entry in segments_with_paths(snapshot, taken):
+        rows = snapshot.located(entry, snapshot.read(entry, features=False))
+        ids += rows.id[[path in taken for path in rows.path.tolist()]].tolist()
+    return ids
 
 
 def _is_absent(path: str) -> bool:

@@ -81,7 +81,8 @@ def update(writer: Writer, job: Job) -> Report:
         gone, report.kept = vanished(known, job.listing.sources)
         report.removed = len(gone)
         if gone:
-            writer.append(writer.snapshot.no_rows(), [id for old in gone for id in old.ids])
+            writer.stage_removal([id for old in gone for id in old.ids])
+            writer.commit()
     writer.settle()
     return report
 
@@ -179,7 +180,9 @@ class _Pending:
         if settings.attached:
             self._keep_attached(files, features)
         replaced = [id for task, _ in files if task.old for id in task.old.ids]
-        self.writer.append(Rows.of(features, **columns), replaced)
+        self.writer.stage(Rows.of(features, **columns))
+        self.writer.stage_removal(replaced)
+        self.writer.commit()
 
     def _keep_attached(self, files: list[tuple[_Task, Described | None]], features: Array) -> None:
         """A file that only has a new label or mask keeps the vectors that the user gave it."""

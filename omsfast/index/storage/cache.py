@@ -6,7 +6,8 @@ from typing import Any, Literal, TypeVar
 
 import cachetools
 
-from omsfast.index.storage.manifest import FileEntry, Manifest
+from omsfast.index.storage.entries import FileEntry
+from omsfast.index.storage.manifest import Manifest
 from omsfast.runtime.memory import fits_easily
 
 Kind = Literal["rows", "points", "layout", "model"]

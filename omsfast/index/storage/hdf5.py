@@ -1,54 +1,59 @@
-"""Rows to the bytes of an HDF5 file, and back. The only module that uses h5py.
+"""Arrays to the bytes of an HDF5 file, and back. The only module that uses h5py.
 
-Segments are built in memory, because HDF5 itself does not survive a full disk.
+Files are built in memory, because HDF5 itself does not survive a full disk. A search that reads
+only through `column_file` never waits for h5py to load.
 """
 
 import io
-from dataclasses import fields
+import math
+import zlib
 from pathlib import Path
 from typing import Any
 
-import h5py
-import numpy as np
-
-from omsfast.features.records import as_records, by_name, is_present
-from omsfast.index.storage.rows import Rows
+from omsfast.index.storage.column_file import Chunk, Column, footer_for
 from omsfast.runtime.memory import Array
 
-_CHUNK_ROWS = 1024
-
-
-def encode(rows: Rows) -> bytes:
-    columns = {name: column for name, column in vars(rows).items() if name != "features"}
-    for name, values in by_name(rows.features).items():
-        columns[f"descriptors/{name}/values"] = values
-        columns[f"descriptors/{name}/present"] = is_present(values).astype(np.uint8)
-    return to_hdf5(columns)
+_CHUNK_BYTES = 1 << 14  # the least that is read to fetch one value
 
 
 def to_hdf5(columns: dict[str, Array], **attributes: str) -> bytes:
-    buffer = io.BytesIO()
-    with h5py.File(buffer, "w") as file:
-        file.attrs.update(attributes)
-        for name, column in columns.items():
-            chunked = {
-                "chunks": (min(len(column), _CHUNK_ROWS), *column.shape[1:]),
-                "fletcher32": True,
-                "compression": "gzip" if column.dtype.kind == "S" else None,  # mostly padding
-            }
-            file.create_dataset(name, data=column, **(chunked if len(column) else {}))
-    return buffer.getvalue()
+    return _encoded(columns, attributes)[0].getvalue()
+
+
+def with_footer(columns: dict[str, Array]) -> tuple[bytes, tuple[int, int]]:
+    """A file that a `ColumnFile` can read, and its footer's size and checksum."""
+    buffer, written = _encoded(columns, {})
+    footer = footer_for(buffer.getbuffer(), written)
+    return buffer.getvalue() + footer, (len(footer), zlib.crc32(footer))
+
+
+def from_hdf5(data: bytes) -> tuple[dict[str, Array], dict[str, str]]:
+    """What `to_hdf5` was given."""
+    import h5py
+
+    with h5py.File(io.BytesIO(data)) as file:
+        names: list[str] = []
+        file.visit(names.append)
+        found = {name: file[name] for name in names}
+        columns = {name: at[...] for name, at in found.items() if isinstance(at, h5py.Dataset)}
+        return columns, dict(file.attrs)
 
 
 def reserve(
-    path: Path, arrays: dict[str, tuple[tuple[int, ...], Any]], alignment: int = 1
+    path: Path,
+    arrays: dict[str, tuple[tuple[int, ...], Any]],
+    alignment: int = 1,
+    **attributes: str,
 ) -> dict[str, int]:
     """Make a file with room for arrays of these shapes and types, and say where each starts.
 
     The caller fills them by ordinary writes, so HDF5 itself writes only a small header.
     """
+    import h5py
+
     offsets = {}
     with path.open("w+b") as raw, h5py.File(raw, "w", alignment_interval=alignment) as file:
+        file.attrs.update(attributes)
         for name, (shape, dtype) in arrays.items():
             early = h5py.h5p.create(h5py.h5p.DATASET_CREATE)
             early.set_alloc_time(h5py.h5d.ALLOC_TIME_EARLY)
@@ -57,15 +62,34 @@ def reserve(
     return offsets
 
 
-def decode(data: bytes, record_type: np.dtype[np.void]) -> Rows:
-    """A descriptor that was attached after the segment was written is missing from its rows."""
-    with h5py.File(io.BytesIO(data)) as file:
-        columns = {f.name: file[f.name][...] for f in fields(Rows) if f.name != "features"}
-        stored = {name: group["values"][...] for name, group in file["descriptors"].items()}
-    return Rows(**columns, features=as_records(stored, len(columns["id"]), record_type))
+def _encoded(
+    columns: dict[str, Array], attributes: dict[str, str]
+) -> tuple[io.BytesIO, dict[str, Column]]:
+    import h5py
+
+    buffer = io.BytesIO()
+    with h5py.File(buffer, "w") as file:
+        file.attrs.update(attributes)
+        written = {name: _write(file, name, values) for name, values in columns.items()}
+    return buffer, written
 
 
-def from_hdf5(data: bytes) -> tuple[dict[str, Array], dict[str, str]]:
-    """What `to_hdf5` was given."""
-    with h5py.File(io.BytesIO(data)) as file:
-        return {name: dataset[...] for name, dataset in file.items()}, dict(file.attrs)
+def _write(file: Any, name: str, values: Array) -> Column:
+    if len(values) == 0:
+        file.create_dataset(name, data=values)
+        return Column(values.dtype.str, values.shape, 1, [])
+    row_bytes = values.itemsize * math.prod(values.shape[1:])
+    chunk_rows = min(max(_CHUNK_BYTES // row_bytes, 1), len(values))
+    is_text = values.dtype.kind == "S"  # which is mostly padding and repeated folders
+    dataset = file.create_dataset(
+        name,
+        data=values,
+        chunks=(chunk_rows, *values.shape[1:]),
+        fletcher32=True,
+        compression=1 if is_text else None,
+    )
+    stored: list[Any] = []
+    dataset.id.chunk_iter(stored.append)
+    stored.sort(key=lambda chunk: chunk.chunk_offset)
+    chunks = [Chunk(c.byte_offset, c.size, is_text and not c.filter_mask) for c in stored]
+    return Column(values.dtype.str, values.shape, chunk_rows, chunks)

@@ -2,56 +2,21 @@
 
 import functools
 import json
+import os
 import zlib
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import dataclass, fields
 from pathlib import Path
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 
 from omsfast.errors import StorageError
 from omsfast.index.settings import Settings
+from omsfast.index.storage.entries import FileEntry, LookupEntry, StoredFile, packed
 from omsfast.runtime.files import write_whole
-from omsfast.runtime.memory import Array
 
 FORMAT = 2
 NAME = "manifest.json"
-
-
-@dataclass(frozen=True)
-class FileEntry:
-    """A file of rows, a layout of them, or a model that was trained on them."""
-
-    file: str
-    size: int
-    crc32: int
-    rows: int  # removed ones included
-    first_id: int
-    stop_id: int
-    home: str  # where the index was when the segment's paths were written
-    removed: tuple[tuple[int, int], ...] = ()  # runs of ids, [first, stop), that the file holds
-    # For a layout, each array's [offset, type, shape].
-    arrays: dict[str, Any] = field(default_factory=dict, compare=False)
-
-    @property
-    def count(self) -> int:
-        return self.rows - sum(stop - first for first, stop in self.removed)
-
-    @property
-    def removed_ids(self) -> Array:
-        return np.concatenate([np.arange(*run) for run in ((0, 0), *self.removed)])
-
-    def own(self, ids: Array) -> Array:
-        """Those of some sorted ids that lie in this file's range."""
-        return ids[slice(*np.searchsorted(ids, [self.first_id, self.stop_id]))]
-
-    def without(self, ids: Array) -> Self:
-        """With its own among these sorted, live ids removed too."""
-        if len(self.own(ids)) == 0:
-            return self
-        ids = np.union1d(self.removed_ids, self.own(ids))
-        runs = np.split(ids, np.flatnonzero(np.diff(ids) > 1) + 1)
-        return replace(self, removed=tuple((int(run[0]), int(run[-1]) + 1) for run in runs))
 
 
 @dataclass(frozen=True)
@@ -61,18 +26,21 @@ class Manifest:
     commit: int = 0
     next_id: int = 0
     segments: tuple[FileEntry, ...] = ()  # in order of id
-    layouts: tuple[FileEntry, ...] = ()  # likewise; they cover every row up to the last one's
+    # The search trees, likewise. They cover every row up to the last one's.
+    layouts: tuple[FileEntry, ...] = ()
+    lookups: tuple[LookupEntry, ...] = ()
     normaliser: dict[str, Any] | None = None  # None while it is provisional
     model: FileEntry | None = None
     format: int = FORMAT  # as it was read; every commit writes the present one
 
-    @property
+    @functools.cached_property
     def count(self) -> int:
         return sum(entry.count for entry in self.segments)
 
     @property
-    def entries(self) -> tuple[FileEntry, ...]:
-        return self.segments + self.layouts + ((self.model,) if self.model else ())
+    def entries(self) -> tuple[StoredFile, ...]:
+        model = (self.model,) if self.model else ()
+        return *self.segments, *self.layouts, *self.lookups, *model
 
     @property
     def files(self) -> set[str]:
@@ -80,8 +48,10 @@ class Manifest:
 
 
 def write_manifest(folder: Path, manifest: Manifest) -> None:
-    content = {**asdict(manifest), "format": FORMAT, "settings": manifest.settings.as_dict()}
-    write_whole(folder / NAME, json.dumps({**content, "crc32": _checksum(content)}).encode())
+    content = {each.name: getattr(manifest, each.name) for each in fields(manifest)}
+    content |= {"format": FORMAT, "settings": manifest.settings.as_dict()}
+    text = _canonical(content)
+    write_whole(folder / NAME, b'%s, "crc32": %d}' % (text[:-1], zlib.crc32(text)))
 
 
 def read_manifest(folder: Path) -> Manifest:
@@ -102,17 +72,18 @@ def _parsed(folder: Path, data: bytes) -> Manifest:
                 f"{folder} has index format {version}, and this omsfast reads up to {FORMAT}; "
                 "upgrade omsfast"
             )
-        if content.pop("crc32") != _checksum(content):
+        if content.pop("crc32") != zlib.crc32(_canonical(content)):
             raise ValueError("its checksum does not match")
     except (ValueError, KeyError, TypeError) as error:
         raise StorageError(f"{folder / NAME} is damaged, or not omsfast's: {error}") from None
     content["settings"] = Settings.from_dict(content["settings"])
     for kind in "segments", "layouts":
         content[kind] = tuple(map(_entry, content[kind]))
+    content["lookups"] = tuple(map(_lookup_entry, content.get("lookups", ())))
     if content.get("model"):
         content["model"] = _entry(content["model"])
     manifest = Manifest(**content)
-    if any(Path(file).name != file for file in manifest.files):
+    if any(os.path.basename(file) != file for file in manifest.files):
         raise StorageError(f"{folder / NAME} names a file outside the index")
     return manifest
 
@@ -136,8 +107,17 @@ def summary(folder: Path) -> dict[str, Any]:
 
 
 def _entry(stored: dict[str, Any]) -> FileEntry:
-    return replace(FileEntry(**stored), removed=tuple(map(tuple, stored["removed"])))
+    if isinstance(runs := stored["removed"], list):  # format 1 gave runs of ids, as [first, stop)
+        ids = np.concatenate([np.arange(*run) for run in [(0, 0), *runs]])
+        stored |= {"removed": packed(ids), "removed_count": len(ids)}
+    stored["footer"] = tuple(stored.get("footer", ()))
+    return FileEntry(**stored)
 
 
-def _checksum(content: dict[str, Any]) -> int:
-    return zlib.crc32(json.dumps(content, sort_keys=True).encode())
+def _lookup_entry(stored: dict[str, Any]) -> LookupEntry:
+    stored |= {name: tuple(stored[name]) for name in ("footer", "segments")}
+    return LookupEntry(**stored)
+
+
+def _canonical(content: dict[str, Any]) -> bytes:
+    return json.dumps(content, sort_keys=True, default=vars).encode()

@@ -1,24 +1,33 @@
 """Rows of an index, column by column."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from typing import Any, Self
 
 import numpy as np
 
+from omsfast.features.records import by_name, is_present
 from omsfast.images.picture import Box
 from omsfast.runtime.memory import Array
 
 NOT_A_FILE = -1  # the size of a row whose features were added under a name
+NEW_ID = -1  # the id of a row that is yet to be given one
+NO_FEATURES = np.dtype([])  # the type of records that were not read
 
 
 @dataclass(frozen=True)
 class Rows:
+    """The rows of one file repeat what is said of the file. Format 1 left some columns at 0."""
+
     id: Array
     path: Array  # bytes, as the file system holds them
     size: Array
     time: Array  # of the file's last change, in nanoseconds
-    mask: Array  # a checksum of the mask file's name, size and time; 0 without one
+    stamp: Array  # a hash of those two, the inode and the change time
+    checksum: Array  # of the file's bytes
+    mask: Array  # the mask file's stamp; 0 without one
+    mask_checksum: Array
+    reading: Array  # the version of the rules by which the file was read
     page: Array
     box: Array  # (rows, 4): x, y, width, height
     label: Array  # bytes, empty without one
@@ -32,16 +41,16 @@ class Rows:
 
     @classmethod
     def of(cls, features: Array, **columns: Sequence[Any] | Array) -> Self:
-        """From records and lists. Columns left out are 0, or empty."""
+        """From records and lists. Columns left out are 0 or empty, and ids are new."""
         count = len(features)
-
-        def column(name: str, dtype: Any, *item: int) -> Array:
-            values = columns[name] if name in columns else np.zeros((count, *item), dtype)
-            return np.asarray(values, dtype).reshape(count, *item)
-
-        numbers = {name: column(name, np.int64) for name in ("id", "size", "time", "mask", "page")}
-        texts = {name: column(name, bytes) for name in ("path", "label")}
-        return cls(**numbers, **texts, box=column("box", np.int64, 4), features=features)
+        columns.setdefault("id", np.full(count, NEW_ID))
+        arrays = {}
+        for name in COLUMNS:
+            dtype = bytes if name in ("path", "label") else np.int64
+            shape = (count, 4) if name == "box" else (count,)
+            values = columns[name] if name in columns else np.zeros(shape, dtype)
+            arrays[name] = np.asarray(values, dtype).reshape(shape)
+        return cls(**arrays, features=features)
 
     @classmethod
     def joined(cls, parts: Sequence[Self]) -> Self:
@@ -53,6 +62,21 @@ class Rows:
                 for name in vars(parts[0])
             }
         )
+
+    def datasets(self) -> dict[str, Array]:
+        """As a segment stores them."""
+        datasets = {name: getattr(self, name) for name in COLUMNS}
+        for name, values in by_name(self.features).items():
+            datasets[dataset_of(name)] = values
+            datasets[dataset_of(name, "present")] = is_present(values).astype(np.uint8)
+        return datasets
+
+
+COLUMNS = tuple(each.name for each in fields(Rows) if each.name != "features")
+
+
+def dataset_of(descriptor: str, part: str = "values") -> str:
+    return f"descriptors/{descriptor}/{part}"
 
 
 @dataclass(frozen=True)

@@ -9,8 +9,8 @@ import numpy as np
 
 from omsfast.errors import StorageError
 from omsfast.index.storage import hdf5
-from omsfast.index.storage.manifest import FileEntry
-from omsfast.index.storage.snapshot import MissingFileError
+from omsfast.index.storage.column_file import MissingFileError
+from omsfast.index.storage.entries import FileEntry
 from omsfast.matching.kernels.packing import LEAF, PANELS_PER_LEAF
 from omsfast.runtime.files import replacing
 from omsfast.runtime.memory import Array, frozen

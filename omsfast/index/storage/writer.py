@@ -1,6 +1,8 @@
 """Change an index. Every change is a commit: new files first, then the manifest, in one step."""
 
 import contextlib
+import os
+import re
 import secrets
 import zlib
 from collections.abc import Iterator, Sequence
@@ -13,11 +15,13 @@ import numpy as np
 
 from omsfast.embedding.base import Embedding
 from omsfast.errors import StorageError
+from omsfast.features.records import as_records, by_name
 from omsfast.index.normaliser import settled
 from omsfast.index.settings import Settings
-from omsfast.index.storage import hdf5
-from omsfast.index.storage.manifest import NAME, FileEntry, Manifest, read_manifest, write_manifest
-from omsfast.index.storage.rows import Rows
+from omsfast.index.storage import hdf5, lookup
+from omsfast.index.storage.entries import FileEntry, LookupEntry
+from omsfast.index.storage.manifest import NAME, Manifest, read_manifest, write_manifest
+from omsfast.index.storage.rows import NEW_ID, Rows
 from omsfast.index.storage.snapshot import MERGE_AT, Snapshot
 from omsfast.index.storage.tree_file import write_tree
 from omsfast.matching.rings import as_rings
@@ -82,34 +86,72 @@ def _locked(folder: Path) -> Iterator[None]:
 
 
 class Writer:
+    """Changes are staged, which only this writer's snapshot sees, and then committed together."""
+
     def __init__(self, folder: Path, n_jobs: int | None) -> None:
-        self.folder, self.n_jobs = folder, n_jobs
+        self.folder = folder
+        self.n_jobs = n_jobs
         self.snapshot = Snapshot(folder, read_manifest(folder))
 
     @property
     def manifest(self) -> Manifest:
         return self.snapshot.manifest
 
-    def append(self, rows: Rows, replacing: Sequence[int] | Array = ()) -> Array:
-        """Add rows and remove live ids, in one commit. Returns the new rows' ids."""
-        ids = self.manifest.next_id + np.arange(len(rows))
-        rows, gone = replace(rows, id=ids), np.unique(np.asarray(replacing, np.int64))
-        new = [self.store(rows[at : at + SEGMENT_ROWS]) for at in range(0, len(rows), SEGMENT_ROWS)]
-        segments, layouts = (
-            tuple(left for entry in entries if (left := entry.without(gone)).count)
-            for entries in (self.manifest.segments, self.manifest.layouts)
-        )
-        self.commit(
-            segments=(*segments, *new), layouts=layouts, next_id=self.manifest.next_id + len(rows)
-        )
+    def stage(self, rows: Rows) -> Array:
+        """Put each row in the place of its id, or give it the next id. Returns the ids.
+
+        A row that is already there keeps the descriptors that these rows' records lack.
+        """
+        manifest = self.manifest
+        is_new = rows.id == NEW_ID
+        ids = np.where(is_new, manifest.next_id - 1 + np.cumsum(is_new), rows.id)
+        rows = replace(rows, id=ids)[np.argsort(ids)]
+        replaced = {entry.file: own for entry, own in self.snapshot.segments_of(rows.id)}
+        starts = np.searchsorted(rows.id, [entry.first_id for entry in manifest.segments])
+        segments: list[FileEntry] = []
+        done = 0
+        for entry, start in zip(manifest.segments, starts.tolist(), strict=True):
+            if start > done:
+                segments += self._store_over(None, rows[done:start])
+            done = start + len(replaced.get(entry.file, ()))
+            segments += self._store_over(entry, rows[start:done]) if done > start else [entry]
+        segments += self._store_over(None, rows[done:])
+        trees = manifest.layouts
+        if len(rows) and manifest.settings.main in (rows.features.dtype.names or ()):
+            # A tree must never serve the features that an id used to have.
+            trees = tuple(tree for tree in trees if tree.stop_id <= rows.id[0])
+        next_id = max(manifest.next_id, int(ids.max(initial=-1)) + 1)
+        self.stage_fields(segments=tuple(segments), layouts=trees, next_id=next_id)
         return ids
+
+    def stage_removal(self, ids: Sequence[int] | Array) -> None:
+        """Of live ids."""
+        gone = np.unique(np.asarray(ids, np.int64))
+        changed = {entry.file: entry.without(own) for entry, own in self.snapshot.segments_of(gone)}
+        segments = (changed.get(entry.file, entry) for entry in self.manifest.segments)
+        trees = (entry.without(gone) for entry in self.manifest.layouts)
+        self.stage_fields(
+            segments=tuple(entry for entry in segments if entry.count),
+            layouts=tuple(entry for entry in trees if entry.count),
+        )
+
+    def stage_fields(self, **changes: Any) -> None:
+        """Of the manifest."""
+        staged = Snapshot(self.folder, replace(self.manifest, **changes))
+        staged.moves = self.snapshot.moves  # so that one run sees each file in one place
+        self.snapshot = staged
+
+    def commit(self, **changes: Any) -> None:
+        """Publish what is staged, with any further changes to the manifest."""
+        self.stage_fields(commit=self.manifest.commit + 1, **changes)
+        write_manifest(self.folder, self.manifest)
 
     def compact(self, thorough: bool = False) -> None:
         """Merge small neighbours, and drop removed rows: where it pays, or everywhere."""
         for group in list(self._groups()):
             dead = sum(entry.rows - entry.count for entry in group)
             pays = len(group) >= MERGE_AT or 4 * dead > sum(entry.rows for entry in group)
-            if pays or (thorough and (dead or len(group) > 1)):
+            if pays or (thorough and (dead or len(group) > 1 or not group[0].footer)):
                 parts = [self.snapshot.located(entry, self.snapshot.read(entry)) for entry in group]
                 segments = list(self.manifest.segments)
                 start = segments.index(group[0])
@@ -117,9 +159,22 @@ class Writer:
                 self.commit(segments=tuple(segments))
                 self.sweep()
 
+    def update_lookups(self, afresh: bool = False) -> None:
+        """Cover segments with lookup tables, once enough of them lack one."""
+        if afresh and self.manifest.lookups:
+            self.commit(lookups=())
+        while segments := lookup.next_table(self.manifest):
+            data, footer = hdf5.with_footer(lookup.table_for(self.snapshot, segments))
+            names = tuple(entry.file for entry in segments)
+            new = LookupEntry(*self._write(data), str(self.folder), names, footer=footer)
+            others = {entry.file for entry in self.manifest.segments}.difference(names)
+            needed = (old for old in self.manifest.lookups if not others.isdisjoint(old.segments))
+            self.commit(lookups=(*needed, new))
+
     def settle(self) -> None:
         """End a completed run. The first to leave enough rows fixes the normaliser."""
         self.compact()
+        self.update_lookups()
         if (normaliser := settled(self.snapshot)) != self.manifest.normaliser:
             self.commit(normaliser=normaliser)
         self.lay_out()
@@ -170,18 +225,12 @@ class Writer:
         return FileEntry(name, size, checksum, *_extent(numbers), home="", arrays=arrays)
 
     def store(self, rows: Rows) -> FileEntry:
-        return self.store_file(hdf5.encode(rows), rows.id)
+        data, footer = hdf5.with_footer(rows.datasets())
+        return replace(self.store_file(data, rows.id), footer=footer)
 
     def store_file(self, data: bytes, ids: Array) -> FileEntry:
         """Write a file about these rows. It is part of the index once a commit names it."""
-        name = self.new_name(".h5")
-        write_whole(self.folder / name, data)
-        return FileEntry(name, len(data), zlib.crc32(data), *_extent(ids), str(self.folder))
-
-    def commit(self, **changes: Any) -> None:
-        manifest = replace(self.manifest, commit=self.manifest.commit + 1, **changes)
-        write_manifest(self.folder, manifest)
-        self.snapshot = Snapshot(self.folder, manifest)
+        return FileEntry(*self._write(data), *_extent(ids), str(self.folder))
 
     def new_name(self, suffix: str) -> str:
         return f"{self.manifest.name}-{secrets.token_hex(6)}{suffix}"
@@ -189,15 +238,34 @@ class Writer:
     def sweep(self) -> None:
         """Delete this index's own files that no commit needs any more."""
         manifest = read_manifest(self.folder)  # from disk: an interrupt may follow any step
-        own = [
-            *self.folder.glob(f"{manifest.name}-{'[0-9a-f]' * 12}.h5"),
-            *self.folder.glob(f".*{PARTIAL}"),
-        ]
-        needed = manifest.files
-        for path in own:
-            if path.name not in needed:
+        is_own = re.compile(rf"{manifest.name}-[0-9a-f]{{12}}\.h5|\..*{re.escape(PARTIAL)}")
+        for name in {*os.listdir(self.folder)} - manifest.files:
+            if is_own.fullmatch(name):
                 with contextlib.suppress(PermissionError):  # Windows, while a reader has it open
-                    path.unlink()
+                    (self.folder / name).unlink()
+
+    def _write(self, data: bytes) -> tuple[str, int, int]:
+        """A new file's name, size and checksum."""
+        name = self.new_name(".h5")
+        write_whole(self.folder / name, data)
+        return name, len(data), zlib.crc32(data)
+
+    def _store_over(self, entry: FileEntry | None, rows: Rows) -> list[FileEntry]:
+        """Segments for sorted rows, together with the other rows of one that they replace."""
+        record_type = self.manifest.settings.record_type
+        given = rows.features
+        if given.dtype != record_type:
+            rows = replace(rows, features=as_records(by_name(given), len(rows), record_type))
+        if entry is not None:
+            old = self.snapshot.located(entry, self.snapshot.read(entry))
+            is_replaced = np.isin(old.id, rows.id)
+            was_there = np.isin(rows.id, old.id)
+            for name in {*(record_type.names or ())} - {*(given.dtype.names or ())}:
+                rows.features[name][was_there] = old.features[name][is_replaced]
+            rows = Rows.joined([old[~is_replaced], rows])
+            rows = rows[np.argsort(rows.id)]
+        starts = range(0, len(rows), SEGMENT_ROWS)
+        return [self.store(rows[start : start + SEGMENT_ROWS]) for start in starts]
 
     def _groups(self) -> Iterator[list[FileEntry]]:
         """Runs of segments whose live rows fit in one."""
