@@ -165,7 +165,9 @@ def _scale_names(bank: GaborBank) -> list[str]:
 
 def _first_page(request: Request, recipe: Recipe) -> Piece:
     try:
-        return next(pieces_of(request, recipe, size_limit(MAX_PIXELS), strict=False))[0]
+        first_page = request._replace(page=0)
+        (cut,) = pieces_of(first_page, recipe, size_limit(MAX_PIXELS), strict=False, faults=[])
+        return cut.pieces[0]
     except InputError as error:
         raise ImageError(request.name, str(error)) from None
 

@@ -51,11 +51,40 @@ def periodic_spectrum(image):
     return np.fft.fft2(image) - np.fft.fft2(jumps) / laplacian
 
 
+def _hats(points, intervals):
+    """(points, intervals + 1): linear interpolation between evenly spread nodes."""
+    places = np.linspace(0, intervals, points)
+    return np.maximum(0, 1 - abs(places[:, None] - np.arange(intervals + 1)))
+
+
+def filled(image, inside):
+    """Outside, the plane that fits the inside's local means, corrected from coarse to fine."""
+    down, across = (_hats(n, min(int(np.ceil(n / 12)), 256)) for n in image.shape)
+    weights = down.T @ inside @ across
+    y, x = np.indices(image.shape)
+    rows, columns, means = (
+        down.T @ np.where(inside, values, 0) @ across / np.maximum(weights, 1e-300)
+        for values in (y, x, image)
+    )
+    design = np.stack([np.ones(rows.size), rows.ravel(), columns.ravel()], 1)
+    weighted = design.T * weights.ravel()
+    ridge = np.diag([0, 1, 1]) * inside.sum() / 4
+    plane = np.linalg.solve(weighted @ design + ridge, weighted @ means.ravel())
+    rest, correction = means - (design @ plane).reshape(means.shape), 0
+    intervals = np.array(means.shape) - 1
+    for halvings in reversed(range(int(np.ceil(np.log2(intervals.max()))))):
+        a, b = (_hats(n + 1, int(np.ceil(n / 2**halvings))) for n in intervals)
+        cover = a.T @ weights @ b + 0.02 * 4**halvings * image.size / intervals.prod()
+        correction = correction + a @ (a.T @ (weights * (rest - correction)) @ b / cover) @ b.T
+    light = plane[0] + plane[1] * y + plane[2] * x + down @ (correction + 0 * means) @ across.T
+    return np.where(inside, image, light)
+
+
 def features(image, bank=(3, 8, 0.05, 0.4), mask=None, polarity=False):
     """(scales, 2 or 3, orientations): the statistics of each response, for grey values in 0..1."""
     image = np.asarray(image, float)
     inside = np.ones(image.shape, bool) if mask is None else mask
-    image = np.where(inside, image, image[inside].mean())
+    image = image if mask is None else filled(image, mask)
     spectrum = periodic_spectrum(image) * frequency_responses(image.shape, *bank)
     response = np.fft.ifft2(spectrum)[:, :, inside]
     size = np.abs(response)

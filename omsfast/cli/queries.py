@@ -65,7 +65,7 @@ def describe_queries(index: "Index", arguments: dict[str, Any]) -> Queries:
     mask, page, box = (arguments.pop(name) for name in ("mask", "page", "box"))
     queries, records = Queries(), []
     images = [*_expanded(arguments.pop("images"), queries.skipped)]
-    requests = [Request(image, image, mask, page, box and Box(*box)) for image in images]
+    requests = [Request(i, i, mask, page, box and Box(*box), one_page=True) for i in images]
     recipe, limits = index.settings.query_recipe(), Limits.checked(arguments["n_jobs"], strict=True)
     for result in describe(requests, len(requests), recipe, limits):
         try:

@@ -17,7 +17,7 @@ from omsfast.features.extract import extract
 from omsfast.features.recipe import MAX_PIXELS
 from omsfast.images.find import File, find_images
 from omsfast.images.picture import size_limit
-from omsfast.images.sources import pages_of
+from omsfast.images.reading import read_page
 from omsfast.index.presets import new_settings
 from omsfast.runtime.memory import Array
 
@@ -82,7 +82,7 @@ def _read_plate(paths: list[str]) -> Array:
     plates = []
     for path in paths:
         try:
-            picture = next(iter(pages_of(path, size_limit(MAX_PIXELS))))
+            picture = read_page(path, check=size_limit(MAX_PIXELS))
         except InputError as error:
             raise ImageError(path, str(error)) from None
         plates.append(

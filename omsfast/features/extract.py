@@ -19,7 +19,8 @@ from omsfast.features.recipe import MAX_PIXELS, Recipe
 from omsfast.features.records import record_type
 from omsfast.images.checksums import bytes_if_small, checksum_of
 from omsfast.images.picture import Box, size_limit
-from omsfast.images.sources import PATHS, Source, Sources, each_source, name_of
+from omsfast.images.reading import MOST_PIXELS
+from omsfast.images.sources import Source, Sources, each_mask, each_source, is_path, name_of
 from omsfast.runtime.blocks import thread_count
 from omsfast.runtime.dask import Client, spread, unseen
 from omsfast.runtime.memory import Array, Budget
@@ -39,13 +40,15 @@ def extract(
     ignore_contrast: bool = False,
     max_side: int | None = None,
     max_pixels: int = MAX_PIXELS,
+    channel_axis: int | None = None,
     n_jobs: int | None = None,
 ) -> Array:
     """The mean and deviation of every Gabor response's magnitude.
 
     Args:
-        images: Paths, binary files, PIL images, or arrays of shape (height, width) with or without
-            a last axis of 1 to 4 channels; or just one of these. uint8 and uint16 scale to 0..1.
+        images: Paths, binary files or their bytes, PIL images, or arrays of shape (height, width)
+            with or without a last axis of 1 to 4 channels; or just one of these. uint8 and uint16
+            scale to 0..1.
         bank: The filters; `GaborBank()` by default.
         masks: One for each image, or None: an image that is not zero where pixels count.
         exact: Sample every response at every pixel, for 1e-4 of the largest value in place of
@@ -54,6 +57,7 @@ def extract(
         ignore_contrast: Divide each descriptor by its mean.
         max_side: First shrink images that are longer than this.
         max_pixels: Refuse larger images, from their header.
+        channel_axis: For arrays with their channels first, as PyTorch's are: 0, or 1 in a batch.
         n_jobs: The most threads to use; all by default.
 
     Returns:
@@ -67,7 +71,7 @@ def extract(
         (1, 3, 2, 8)
     """
     recipe = Recipe(bank or GaborBank(), exact, value_range, ignore_contrast, max_side)
-    sources = each_source(images)
+    sources = each_source(images, channel_axis)
     limits = Limits.checked(n_jobs, max_pixels)
     records = one_each(requests_for(sources, masks), operator.length_hint(sources), recipe, limits)
     return records[GABOR]
@@ -83,8 +87,7 @@ class Limits(NamedTuple):
     def checked(
         cls, n_jobs: int | None, max_pixels: int = MAX_PIXELS, strict: bool = False
     ) -> "Limits":
-        # Filters address a spectrum with 32 bits.
-        pixels = whole_number("max_pixels", max_pixels, 1, 2 * 10**9)
+        pixels = whole_number("max_pixels", max_pixels, 1, MOST_PIXELS)
         return cls(thread_count(n_jobs), pixels, strict)
 
 
@@ -95,17 +98,18 @@ class Described(NamedTuple):
     places: list[tuple[int, Box]]  # page and box
     features: list[Array]  # a record of descriptors for each
     checksum: int = 0  # of the file's bytes, if the request asked for it
+    faults: tuple[str, ...] = ()  # why some of its pages have no rows
 
 
 def requests_for(sources: Iterable[Any], masks: Any = None) -> Iterator[Request]:
     missing = object()
     pairs: Iterable[tuple[Any, Any]] = zip(sources, itertools.repeat(None))
     if masks is not None:
-        pairs = itertools.zip_longest(sources, each_source(masks), fillvalue=missing)
+        pairs = itertools.zip_longest(sources, each_mask(masks), fillvalue=missing)
     for position, (source, mask) in enumerate(pairs):
         if source is missing or mask is missing:
             raise InputError("masks must hold one mask, or None, for each image")
-        yield Request(name_of(source, position), source, mask)
+        yield Request(name_of(source, position), source, mask, one_page=True)
 
 
 def one_each(requests: Iterable[Request], count: int, recipe: Recipe, limits: Limits) -> Array:
@@ -115,11 +119,11 @@ def one_each(requests: Iterable[Request], count: int, recipe: Recipe, limits: Li
 
 
 def only_row(result: Described | ImageError) -> Array:
+    """Of a request for one page, under a recipe without tiles."""
     if isinstance(result, ImageError):
         raise result
-    if len(result.features) > 1:
-        raise ImageError(result.name, f"it has {len(result.features)} pages; pass one of them")
-    return result.features[0]
+    (row,) = result.features
+    return row
 
 
 def describe(
@@ -163,7 +167,7 @@ def _describe_on_worker(
         for request, result in zip(requests, results, strict=True)
         if isinstance(result, ImageError)
         for file in (request.source, request.mask)
-        if isinstance(file, PATHS) and not os.path.exists(file)
+        if is_path(file) and not os.path.exists(file)
     ]
     return results, absent
 
@@ -185,16 +189,17 @@ class _Batch:
 
     def _read(self, request: Request) -> Described | ImageError:
         result = Described(request.name, [], [])
+        faults: list[str] = []
         try:
             content = bytes_if_small(request.name) if request.checksummed else None
             if content is not None:
                 request = request._replace(source=io.BytesIO(content))
             with self.budget.claim() as self.reserve:
-                for pieces in pieces_of(request, self.recipe, self._admit, self.limits.strict):
-                    for piece in pieces:
+                for cut in pieces_of(request, self.recipe, self._admit, self.limits.strict, faults):
+                    for piece in cut.pieces:
                         result.places.append((piece.page, piece.box))
                         result.features.append(self._queue(piece))
-                    if len(self.stacks) > 1 or not self._has_room(pieces[-1]):
+                    if len(self.stacks) > 1 or not self._has_room(cut.pieces[-1]):
                         self._flush()
             if request.checksummed:
                 result = result._replace(checksum=checksum_of(content or request.name))
@@ -203,7 +208,7 @@ class _Batch:
         # Not MemoryError: a failed flush also leaves earlier images' rows unwritten.
         except (InputError, TooLargeError) as error:
             return ImageError(request.name, str(error))
-        return result
+        return result._replace(faults=tuple(faults)) if faults else result
 
     def _admit(self, height: int, width: int) -> None:
         """Called with an image's size before it is decoded."""

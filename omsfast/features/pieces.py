@@ -1,5 +1,7 @@
 """From one image to the pieces that get a descriptor each: its pages, or their tiles."""
 
+import collections
+import contextlib
 import itertools
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -8,10 +10,13 @@ import numpy as np
 
 from omsfast.errors import InputError
 from omsfast.features.recipe import Recipe
-from omsfast.images.levels import black_and_white, extremes, require_near
+from omsfast.images.levels import black_and_white, extremes, require_mostly_near, require_near
+from omsfast.images.masks import Mask, open_mask
+from omsfast.images.pages import Decoding, Page
 from omsfast.images.picture import Box, Picture, SizeCheck
-from omsfast.images.shrinking import averaged_from, shrunk
-from omsfast.images.sources import Source, pages_of, read_mask
+from omsfast.images.reading import open_pages
+from omsfast.images.shrinking import Shrinking, averaged_from, fitted
+from omsfast.images.sources import Source
 from omsfast.runtime.memory import require_memory
 
 # Between these spans of pixel values, no square overflows or vanishes in float32.
@@ -19,15 +24,17 @@ _SAFE_SPAN = 1e-6, 1e6
 _LARGEST_SAMPLE = 1e30  # features of larger ones could overflow float32
 _BYTES_PER_TILE = 1000
 _LEAST_PHOTO_SIDE = 16
+_NAMED_PAGES = 5
 
 
 class Request(NamedTuple):
     name: str
     source: Source
     mask: Source | None = None
-    page: int | None = None  # None is every page
+    page: int | None = None  # None is every page, or the only one
     box: Box | None = None
     checksummed: bool = False  # also take the checksum of the source, which is a path
+    one_page: bool = False  # without a `page`, refuse a file that has several
 
 
 class Piece(NamedTuple):
@@ -37,33 +44,105 @@ class Piece(NamedTuple):
     gain: float  # from its samples to grey values, on which 1 is black to white
 
 
+class Cut(NamedTuple):
+    """The pieces of one page, which is the `position`th of `count` to be read."""
+
+    pieces: list[Piece]
+    position: int
+    count: int
+
+
 def pieces_of(
-    request: Request, recipe: Recipe, check: SizeCheck, strict: bool
-) -> Iterator[list[Piece]]:
-    """Page by page. With `strict`, floats far outside the value range are refused."""
-    mask = None if request.mask is None else read_mask(request.mask, check)
+    request: Request, recipe: Recipe, check: SizeCheck, strict: bool, faults: list[str]
+) -> Iterator[Cut]:
+    """Page by page. A bad page costs only itself: `faults` gets the cause, unless all are bad.
+
+    With `strict`, values far outside the value range are refused.
+    """
     # The grey that a JPEG stores differs a little from that of its colours, until it is averaged.
     grey_from = None
     if recipe.max_side and not recipe.descriptors:
         grey_from = averaged_from(recipe.max_side)
-    number = -1
-    for number, picture in enumerate(pages_of(request.source, check, grey_from)):
-        if request.page in (None, number):
-            masked = picture if mask is None else picture.within(mask)
-            levelled, gain = _levelled(masked, recipe, strict)
-            parts = _cut(levelled, request.box, recipe)
-            yield [Piece(number, box, _checked(part, recipe), gain) for box, part in parts]
-            if request.page is not None:
-                return
-    if request.page is not None:
-        raise InputError(f"it has no page {request.page}: its pages are 0 to {number}")
+    with (
+        open_pages(request.source, Decoding(check, grey_from)) as pages,
+        _mask_of(request, pages.count, check) as mask,
+    ):
+        if request.page is None and request.one_page:
+            pages.require_one()
+        numbers = range(pages.count) if request.page is None else [request.page]
+        bad_pages: dict[str, list[int]] = collections.defaultdict(list)
+        for position, number in enumerate(numbers):
+            try:
+                pieces = _cut(pages.at(number), number, mask, request.box, recipe, strict)
+            except InputError as error:
+                bad_pages[str(error)].append(number)
+            else:
+                yield Cut(pieces, position, len(numbers))
+    if sum(map(len, bad_pages.values())) == len(numbers):
+        raise InputError(next(iter(bad_pages)))
+    faults += [f"{_page_list(bad)}: {cause}" for cause, bad in bad_pages.items()]
+    if pages.lost and request.page is None:
+        faults.append(f"after page {pages.count - 1}: {pages.lost}")
+
+
+def _mask_of(
+    request: Request, pages: int, check: SizeCheck
+) -> contextlib.AbstractContextManager[Mask | None]:
+    if request.mask is None:
+        return contextlib.nullcontext()
+    return open_mask(request.mask, pages, check)
+
+
+def _page_list(numbers: list[int]) -> str:
+    named = ", ".join(map(str, numbers[:_NAMED_PAGES]))
+    more = f" and {len(numbers) - _NAMED_PAGES:,} more" if len(numbers) > _NAMED_PAGES else ""
+    return f"page{'s' if len(numbers) > 1 else ''} {named}{more}"
+
+
+def _cut(
+    page: Page, number: int, mask: Mask | None, box: Box | None, recipe: Recipe, strict: bool
+) -> list[Piece]:
+    """The page, its tiles or one box of it. Only what they need is decoded."""
+    height, width = page.shape
+    if not height or not width:
+        raise InputError(recipe.bank.misfit(height, width))
+    final = fitted(page.shape, recipe.max_side)
+    down, across = final[0] / height, final[1] / width
+    part = None
+    if box is not None:
+        box.require_within(height, width)
+        part = box.scaled(across, down)
+        _require_room(part.shape, recipe)
+
+    stored = page.coarsest_for(max(final))
+    shrinking = Shrinking(stored.shape, final, part)
+    picture = stored.read(shrinking.window)
+    if mask is not None:
+        selected = mask.for_page(number, page.shape, stored.shape)
+        picture = picture.within(selected[shrinking.window.slices])
+    picture, gain = _levelled(picture, recipe, strict)
+    small = shrinking.apply(picture, colour=bool(recipe.descriptors))
+
+    if box is not None or recipe.tile is None:
+        _require_room(small.shape, recipe)
+        small.require_inside()
+        return [Piece(number, box or Box.whole(page.shape), small, gain)]
+    tiles = _tiles(*small.shape, recipe.tile, recipe.stride or recipe.tile)
+    parts = ((tile, small.crop(tile)) for tile in tiles)
+    kept = [
+        Piece(number, tile.scaled(1 / across, 1 / down), part, gain)
+        for tile, part in parts
+        if part.inside is None or part.inside.mean() >= 0.5
+    ]
+    if not kept:
+        raise InputError("every tile is mostly masked or transparent")
+    _require_room(kept[0].picture.shape, recipe)
+    return kept
 
 
 def _levelled(picture: Picture, recipe: Recipe, strict: bool) -> tuple[Picture, float]:
     """Check the samples' values, and bring them to where float32 holds them well."""
     samples = picture.samples
-    if samples.size == 0:
-        raise InputError(recipe.bank.misfit(*picture.shape))
     picture.require_inside()
     black, white = black_and_white(picture, recipe.value_range)
     low = high = 0.0
@@ -73,6 +152,8 @@ def _levelled(picture: Picture, recipe: Recipe, strict: bool) -> tuple[Picture, 
             raise InputError(f"it has a pixel beyond {_LARGEST_SAMPLE:g}")
         if recipe.descriptors or (strict and not recipe.ignore_contrast):
             require_near(low, high, black, white)
+    elif strict and recipe.value_range and (recipe.descriptors or not recipe.ignore_contrast):
+        require_mostly_near(picture, black, white)
     if recipe.descriptors:
         return picture.in_bytes(black, white), 1 / 255
     span = high - low
@@ -83,37 +164,11 @@ def _levelled(picture: Picture, recipe: Recipe, strict: bool) -> tuple[Picture, 
     return Picture(levelled, picture.white, picture.inside), span / (white - black)
 
 
-def _cut(picture: Picture, box: Box | None, recipe: Recipe) -> list[tuple[Box, Picture]]:
-    """The page, its tiles or one box of it: where each lies, and its pixels after shrinking."""
-    height, width = picture.shape
-    small = picture
-    if recipe.max_side:
-        small = shrunk(picture, recipe.max_side, colour=bool(recipe.descriptors))
-    down, across = small.shape[0] / height, small.shape[1] / width
-    if box is not None:
-        box.require_within(height, width)
-        return [(box, small.crop(box.scaled(across, down)))]
-    if recipe.tile is None:
-        return [(Box(0, 0, width, height), small)]
-    tiles = _tiles(*small.shape, recipe.tile, recipe.stride or recipe.tile)
-    parts = ((tile, small.crop(tile)) for tile in tiles)
-    kept = [
-        (tile.scaled(1 / across, 1 / down), part)
-        for tile, part in parts
-        if part.inside is None or part.inside.mean() >= 0.5
-    ]
-    if not kept:
-        raise InputError("every tile is mostly masked or transparent")
-    return kept
-
-
-def _checked(picture: Picture, recipe: Recipe) -> Picture:
-    if misfit := recipe.bank.misfit(*picture.shape):
+def _require_room(shape: tuple[int, int], recipe: Recipe) -> None:
+    if misfit := recipe.bank.misfit(*shape):
         raise InputError(misfit)
-    if recipe.descriptors and min(picture.shape) < _LEAST_PHOTO_SIDE:
+    if recipe.descriptors and min(shape) < _LEAST_PHOTO_SIDE:
         raise InputError(f"photo descriptors need {_LEAST_PHOTO_SIDE} pixels a side")
-    picture.require_inside()
-    return picture
 
 
 def _tiles(height: int, width: int, side: int, stride: int) -> Iterator[Box]:

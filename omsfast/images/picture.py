@@ -8,12 +8,17 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from omsfast.errors import InputError
+from omsfast.images.fill import fill_outside
 from omsfast.runtime.jit import kernel
 from omsfast.runtime.memory import Array, frozen
 
 SizeCheck = Callable[[int, int], None]  # sees (height, width) before pixels are decoded
 
 _FULL_SCALE = {"b1": 1, "u1": 255, "u2": 65535, "f2": 1, "f4": 1, "f8": 1}
+# The orientation tags that ask for each step, in this order.
+_TRANSPOSED = 5, 6, 7, 8
+_UPSIDE_DOWN = 3, 4, 7, 8
+_MIRRORED = 2, 3, 6, 7
 
 
 def size_limit(max_pixels: int) -> SizeCheck:
@@ -34,6 +39,18 @@ class Box(NamedTuple):
     width: int
     height: int
 
+    @classmethod
+    def whole(cls, shape: tuple[int, int]) -> "Box":
+        return cls(0, 0, shape[1], shape[0])
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.height, self.width
+
+    @property
+    def slices(self) -> tuple[slice, slice]:
+        return slice(self.y, self.y + self.height), slice(self.x, self.x + self.width)
+
     def require_within(self, height: int, width: int) -> None:
         right, bottom = self.x + self.width, self.y + self.height
         if not (0 <= self.x < right <= width and 0 <= self.y < bottom <= height):
@@ -44,6 +61,17 @@ class Box(NamedTuple):
         x, y = round(self.x * across), round(self.y * down)
         right, bottom = round((self.x + self.width) * across), round((self.y + self.height) * down)
         return Box(x, y, right - x, bottom - y)
+
+    def as_stored(self, orientation: int, height: int, width: int) -> "Box":
+        """Where it lies in the image of this stored size, which `Picture.upright` would turn."""
+        x, y, across, down = self
+        if orientation in _TRANSPOSED:
+            height, width = width, height
+        if orientation in _UPSIDE_DOWN:
+            y = height - y - down
+        if orientation in _MIRRORED:
+            x = width - x - across
+        return Box(y, x, down, across) if orientation in _TRANSPOSED else Box(x, y, across, down)
 
 
 @dataclass(slots=True)
@@ -58,8 +86,10 @@ class Picture:
         """From grey, grey and alpha, RGB or RGBA, with the channels last."""
         channels = samples.shape[2] if samples.ndim == 3 else 1
         if samples.ndim not in (2, 3) or not 1 <= channels <= 4:
+            is_planar = samples.ndim == 3 and len(samples) <= 4
             raise InputError(
                 f"the shape {samples.shape} is neither (height, width) nor that and 1 to 4 channels"
+                + ("; for channels first, pass channel_axis=0" if is_planar else "")
             )
         if samples.dtype.kind not in "buif":
             raise InputError(f"pixels must be real numbers, not {samples.dtype}")
@@ -87,7 +117,9 @@ class Picture:
         return replace(self.within(alpha > 0), alpha=alpha)
 
     def crop(self, box: Box) -> Self:
-        area = np.s_[box.y : box.y + box.height, box.x : box.x + box.width]
+        if box.shape == self.shape:
+            return self
+        area = box.slices
         alpha = None if self.alpha is None else self.alpha[area]
         part = type(self)(self.samples[area], self.white, alpha=alpha)
         return part if self.inside is None else part.within(self.inside[area])
@@ -98,33 +130,41 @@ class Picture:
             return self
 
         def turn(plane: Array) -> Array:
-            plane = plane.swapaxes(0, 1) if orientation > 4 else plane
-            plane = plane[::-1] if orientation in (3, 4, 7, 8) else plane
-            return plane[:, ::-1] if orientation in (2, 3, 6, 7) else plane
+            plane = plane.swapaxes(0, 1) if orientation in _TRANSPOSED else plane
+            plane = plane[::-1] if orientation in _UPSIDE_DOWN else plane
+            return plane[:, ::-1] if orientation in _MIRRORED else plane
 
         inside = None if self.inside is None else turn(self.inside)
         alpha = None if self.alpha is None else turn(self.alpha)
         return replace(self, samples=turn(self.samples), inside=inside, alpha=alpha)
 
     def luma(self, out: Array | None = None) -> Array:
-        """BT.601 grey in the samples' own units, with the mean of the inside everywhere outside.
+        """BT.601 grey in the samples' own units. Outside, it continues the light on the inside.
 
-        `out` is a C-ordered float32 array to write it to.
+        That may lead past black or white. `out` is a C-ordered float32 array to write it to.
         """
         grey = self.samples if self.samples.ndim == 2 else _grey_of(self.samples, out)
-        if self.inside is not None:
-            level = grey.mean(where=self.inside, dtype=float)
-            grey = np.where(self.inside, grey, np.result_type(grey, np.float32).type(level))
         if out is not None and grey is not out:
-            out[...] = grey
-        return grey if out is None else out
+            with np.errstate(all="ignore"):  # outside pixels may hold anything
+                out[...] = grey
+            grey = out
+        if self.inside is not None:
+            if grey is self.samples:
+                grey = grey.astype(np.result_type(grey, np.float32), order="C")
+            fill_outside(grey, self.inside)
+        return grey
 
     def filled(self) -> Self:
-        """With the mean of the inside everywhere outside."""
+        """With each channel continued outside, as in `luma`, as far as its type allows."""
         if self.inside is None:
             return self
-        samples = self.samples.copy()
-        samples[~self.inside] = self.samples[self.inside].mean(0)
+        samples = np.empty(self.samples.shape, self.samples.dtype)
+        for channel, target in zip(channels_of(self.samples), channels_of(samples), strict=True):
+            plane = Picture(channel, self.white, self.inside).luma()
+            if samples.dtype.kind in "ui":
+                limits = np.iinfo(samples.dtype)
+                plane = np.rint(plane, out=plane).clip(limits.min, limits.max, out=plane)
+            target[...] = plane >= 0.5 if samples.dtype == bool else plane
         return replace(self, samples=samples)
 
     def in_bytes(self, black: float, white: float) -> Self:
@@ -135,6 +175,11 @@ class Picture:
             levels = np.subtract(self.samples, black, dtype=np.result_type(self.samples, "f4"))
             levels *= 255 / (white - black)
             return type(self)(np.rint(levels).clip(0, 255).astype(np.uint8), 255, self.inside)
+
+
+def channels_of(samples: Array) -> Array:
+    """A view of (channels, height, width)."""
+    return np.moveaxis(np.atleast_3d(samples), 2, 0)
 
 
 def packed(samples: Array, dtype: DTypeLike) -> Array:

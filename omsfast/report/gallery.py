@@ -1,18 +1,16 @@
 """Cards of images as HTML: for the server's page, and for sheets that need no other file."""
 
 import base64
-import functools
 import os
 from collections.abc import Iterable, Sequence
 from html import escape
 from pathlib import Path
 from typing import NamedTuple
 
-from omsfast.errors import InputError
+from omsfast.errors import InputError, TooLargeError
 from omsfast.features.recipe import Recipe
-from omsfast.images.reading import read_page
 from omsfast.index.searcher import Hit
-from omsfast.report.thumbnails import thumbnail
+from omsfast.report.thumbnails import Thumbnails
 from omsfast.runtime.files import MARK, write_whole
 
 STYLE_SHEET = Path(__file__).with_name("gallery.css")
@@ -99,12 +97,12 @@ def _parts_table(parts: Sequence[tuple[str, float]]) -> str:
 
 
 def _image_urls(cards: Iterable[Card], recipe: Recipe) -> dict[Card, str | None]:
-    read = functools.lru_cache(1)(read_page)
+    thumbnails = Thumbnails(recipe, _SHEET_SIDE)
 
     def url(card: Card) -> str | None:
         try:
-            return data_url(thumbnail(read(card.path, card.page), card.box, recipe, _SHEET_SIDE))
-        except InputError:
+            return data_url(thumbnails.of_file(card.path, card.page, card.box))
+        except (InputError, TooLargeError):
             return None
 
     # In order of file, so that one with many tiles is decoded once.

@@ -1,28 +1,81 @@
 """Small JPEG copies of images, made by the decoder that describes them."""
 
 import io
+import threading
 from collections.abc import Sequence
 
+import cachetools
 import numpy as np
 from PIL import Image
 
-from omsfast.errors import InputError
 from omsfast.features.recipe import Recipe
-from omsfast.images.picture import Box, Picture
+from omsfast.images.levels import range_that_applies
+from omsfast.images.pages import Decoding, Page
+from omsfast.images.picture import Picture
+from omsfast.images.reading import any_indexable, open_pages, read_part
+from omsfast.runtime.memory import Array
+
+_KEPT_BYTES = 128 << 20
+_KEPT_SECONDS = 10
+_OUTSIDE = 128  # the grey of pixels that do not count
+_STRAY_PERCENT = 0.5  # of pixels may be hot or dead
 
 
-def thumbnail(picture: Picture, box: Sequence[int] | None, recipe: Recipe, side: int) -> bytes:
-    part = picture.crop(Box(*box)) if box else picture
-    if part.samples.size == 0:
-        raise InputError("its box lies outside the image")
-    stride = max(1, max(part.shape) // (3 * side))
-    samples = part.samples[::stride, ::stride]
-    if samples.dtype != np.uint8 or part.white != 255 or recipe.value_range:
-        black, white = recipe.value_range or (0, part.white or 1)
-        values = (samples.astype(float) - black) * (255 / (white - black))
-        samples = np.nan_to_num(values).clip(0, 255).astype(np.uint8)
-    image = Image.fromarray(samples)
-    image.thumbnail((side, side))
-    data = io.BytesIO()
-    image.save(data, "JPEG", quality=85)
-    return data.getvalue()
+class Thumbnails:
+    """One page of hits often shows many tiles of one image, which is then decoded once."""
+
+    def __init__(self, recipe: Recipe, side: int) -> None:
+        self._recipe = recipe
+        self._side = side
+        self._lock = threading.Lock()
+        self._decoded: cachetools.TTLCache[tuple[str, int], Picture] = cachetools.TTLCache(
+            _KEPT_BYTES,
+            _KEPT_SECONDS,
+            getsizeof=lambda picture: min(picture.samples.nbytes, _KEPT_BYTES),
+        )
+
+    def of_file(self, path: str, number: int, box: Sequence[int] | None) -> bytes:
+        with self._lock:
+            picture = self._decoded.get((path, number))
+        if picture is not None:
+            return self.of_picture(picture, box)
+        with open_pages(path, Decoding(any_indexable)) as pages:
+            page = pages.at(number)
+            thumbnail = self._of_page(page, box)
+        if (picture := page.resolutions[0].decoded) is not None:
+            with self._lock:
+                self._decoded[path, number] = picture
+        return thumbnail
+
+    def of_picture(self, picture: Picture, box: Sequence[int] | None) -> bytes:
+        return self._of_page(Page.of(picture), box)
+
+    def _of_page(self, page: Page, box: Sequence[int] | None) -> bytes:
+        picture = read_part(page, box or None, self._side)
+        samples = picture.in_bytes(*_shown_range(picture, self._recipe)).samples
+        if picture.inside is not None:
+            samples = samples.copy()
+            samples[~picture.inside] = _OUTSIDE
+        data = io.BytesIO()
+        Image.fromarray(samples).save(data, "JPEG", quality=85)
+        return data.getvalue()
+
+
+def _shown_range(picture: Picture, recipe: Recipe) -> tuple[float, float]:
+    """Black and white as the index sees them, unless the picture would then be lost to the eye."""
+    if given := range_that_applies(picture, recipe.value_range):
+        return given
+    white = picture.white
+    if white is not None and 1 < white <= 255:
+        return 0, white
+    values: Array = picture.samples if picture.inside is None else picture.samples[picture.inside]
+    values = values[np.isfinite(values)].astype(float)
+    if not values.size:
+        return 0, 1
+    low, high = np.percentile(values, [_STRAY_PERCENT, 100 - _STRAY_PERCENT])
+    if white is not None and white > 255:
+        # Scanners put 10, 12 or 14 bits into files of 16, and seldom say so.
+        return 0, min(white, 2 ** max(8, int(high).bit_length()) - 1)
+    if white is not None and low > -0.5 and high < 1.5:
+        return 0, 1
+    return low, high if high > low else low + 1

@@ -1,15 +1,14 @@
 """Read one image as grey from 0 to 255."""
 
-import itertools
-
 import numpy as np
 
 from omsfast.errors import ImageError, InputError, whole_number
 from omsfast.features.recipe import Recipe
 from omsfast.images.grey import LEVELS
 from omsfast.images.levels import black_and_white, extremes, require_near
-from omsfast.images.picture import Picture, SizeCheck, size_limit
-from omsfast.images.sources import Source, name_of, pages_of
+from omsfast.images.picture import Picture, size_limit
+from omsfast.images.reading import only_page
+from omsfast.images.sources import Source, name_of
 from omsfast.runtime.memory import require_memory
 
 _WHITE = LEVELS - 1
@@ -19,7 +18,7 @@ _FARTHEST = 1e12
 
 
 def read_grey(image: Source, value_range: tuple[float, float] | None, max_pixels: int) -> Picture:
-    """Its samples are float32. Transparent ones hold the mean of the others."""
+    """Its samples are float32. Transparent ones continue the light on the others."""
     value_range = Recipe(value_range=value_range).value_range
     check_limit = size_limit(whole_number("max_pixels", max_pixels, 1))
 
@@ -34,13 +33,6 @@ def read_grey(image: Source, value_range: tuple[float, float] | None, max_pixels
         raise ImageError(name_of(image, 0), str(error)) from None
 
 
-def only_page(image: Source, check: SizeCheck) -> Picture:
-    first, *others = itertools.islice(pages_of(image, check), 2)
-    if others:
-        raise InputError("it has several pages; pass one of them")
-    return first
-
-
 def _scaled(picture: Picture, value_range: tuple[float, float] | None) -> Picture:
     if picture.samples.size == 0:
         raise InputError("it has no pixels")
@@ -48,7 +40,7 @@ def _scaled(picture: Picture, value_range: tuple[float, float] | None) -> Pictur
     black, white = black_and_white(picture, value_range)
     with np.errstate(invalid="ignore"):  # infinities of both signs have no mean
         luma = picture.luma()
-    low, high = extremes(Picture(luma, picture.white))
+    low, high = extremes(Picture(luma, picture.white, picture.inside))
     require_near(low, high, black, white, 1 if value_range is None else _FARTHEST)
     grey = np.subtract(luma, black, dtype=np.result_type(luma, np.float32))
     grey *= _WHITE / (white - black)

@@ -21,12 +21,13 @@ from omsfast.index.index import Index
 from omsfast.index.searcher import Hit, Searcher
 from omsfast.index.storage.rows import Item, items_of
 from omsfast.index.tasks.cluster import group
-from omsfast.report.thumbnails import thumbnail
+from omsfast.report.thumbnails import Thumbnails
 from omsfast.search.full_scan import knn
 from omsfast.search.tree_search import NearestNeighbors
 from omsfast.web.vectors import Batch
 
 _THUMBNAIL_SIDE = 320
+_MOST_HEADERS = 1000  # of a TIFF whose pages differ, so that all must be parsed to find one
 _THOROUGH_BYTES = 8_000_000  # of rows; up to here, K-means runs as `omsfast cluster` runs it
 _BRIEF_KMEANS = {"n_init": 1, "max_iter": 30}
 _MOST_CLUSTERED_BYTES = 400_000_000
@@ -47,6 +48,7 @@ class Service:
     def __init__(self, index: Index, limits: UploadLimits) -> None:
         self.index = index
         self.limits = limits
+        self._thumbnails = Thumbnails(index.settings.recipe, _THUMBNAIL_SIDE)
 
     def warm_up(self) -> None:
         """Load the kernels and read the index, so that the first request waits for neither."""
@@ -73,7 +75,8 @@ class Service:
 
     def decode(self, upload: bytes, page: int) -> Picture:
         with _failing_as(InputError, "the upload: "):
-            return read_page(io.BytesIO(upload), page, check=_pixel_budget(self.limits.max_pixels))
+            check = _pixel_budget(self.limits.max_pixels)
+            return read_page(io.BytesIO(upload), page, check=check, most_headers=_MOST_HEADERS)
 
     def describe(self, picture: Picture, box: Sequence[int] | None) -> Batch:
         with _failing_as(InputError, "the upload: "):
@@ -109,14 +112,14 @@ class Service:
         return self.index.read(lambda searcher: _groups(searcher, clusters, members))
 
     def thumbnail(self, picture: Picture, box: Sequence[int] | None) -> bytes:
-        return thumbnail(picture, box, self.index.settings.recipe, _THUMBNAIL_SIDE)
+        return self._thumbnails.of_picture(picture, box)
 
     def item_thumbnail(self, id: int) -> bytes:
         item = self.item(id)
         if item.box is None:  # its name may be a path, but that file was never indexed
             raise NotFoundError(f"item {id} was added as features, and has no image")
         with _failing_as(NotFoundError, f"{item.path}: "):
-            return self.thumbnail(_recent_page(item.path, item.page), item.box)
+            return self._thumbnails.of_file(item.path, item.page, item.box)
 
 
 @contextlib.contextmanager
@@ -130,7 +133,7 @@ def _failing_as(kind: type[InputError], prefix: str = "") -> Iterator[None]:
 
 
 def _pixel_budget(pixels: int) -> SizeCheck:
-    """For all the pages of one file together, since those before the wanted one are decoded too."""
+    """For all that is decoded of one file, which includes an animation's earlier frames."""
     longest = 2 * math.isqrt(pixels)  # FFT plans are kept, and grow with a side's length
     left = pixels
 
@@ -144,15 +147,6 @@ def _pixel_budget(pixels: int) -> SizeCheck:
             )
 
     return check
-
-
-@cachetools.cached(
-    cachetools.TTLCache(128 << 20, ttl=10, getsizeof=lambda picture: picture.samples.nbytes),
-    lock=threading.Lock(),
-)
-def _recent_page(path: str, page: int) -> Picture:
-    """One page of hits often shows many tiles of one image."""
-    return read_page(path, page)
 
 
 def _grouping_key(searcher: Searcher, *sizes: int) -> tuple[str | int, ...]:

@@ -9,11 +9,11 @@ from numpy.testing import assert_allclose
 from PIL import Image, ImageOps
 
 import omsfast
-from omsfast.images.decode import read_pages
+from omsfast.images.reading import read_page
 
 
 def decoded(path):
-    (picture,) = read_pages(path, lambda height, width: None)
+    picture = read_page(path)
     return picture.luma() / picture.white
 
 

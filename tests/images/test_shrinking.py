@@ -4,8 +4,8 @@ from numpy.testing import assert_allclose
 from PIL import Image
 
 import omsfast
-from omsfast.images.picture import Picture
-from omsfast.images.shrinking import shrunk
+from omsfast.images.picture import Box, Picture
+from omsfast.images.shrinking import Shrinking, shrunk
 from tests import reference
 from tests.features.test_extract import SAMPLES, assert_within_default_tolerance
 
@@ -42,3 +42,14 @@ def test_a_large_jpeg_decoded_in_grey_agrees_with_the_reference(tmp_path):
     grey = by_pillow(luma(np.asarray(Image.open(tmp_path / "photo.jpg"))), (70, 80))
     found = omsfast.extract(tmp_path / "photo.jpg", max_side=80)[0]
     assert_within_default_tolerance(found, reference.features(grey / 255))
+
+
+@pytest.mark.parametrize("max_side", [40, 90, 600])
+def test_a_part_shrinks_as_it_does_in_the_whole(rng, max_side):
+    picture = Picture(rng.integers(0, 256, (701, 907, 3), np.uint8), 255)
+    whole = shrunk(picture, max_side)
+    for part in Box(13, 9, 11, 12), Box(max_side - 10, 0, 10, 20):
+        shrinking = Shrinking(picture.shape, whole.shape, part)
+        assert shrinking.window.width < 500
+        found = shrinking.apply(picture.crop(shrinking.window))
+        assert_allclose(found.samples, whole.crop(part).samples, atol=0.01)

@@ -39,7 +39,10 @@ def describe_photo(picture: Picture, outputs: Outputs) -> None:
     if picture.samples.ndim == 3:
         rgb = frozen(picture.filled().samples, np.uint8).reshape(picture.shape[0], -1)
     mask = _NO_MASK if picture.inside is None else frozen(picture.inside, bool)
-    _describe(picture.luma(np.empty(picture.shape, np.float32)), rgb, mask, outputs)
+    grey = picture.luma(np.empty(picture.shape, np.float32))
+    if picture.inside is not None:  # the fill outside may pass black or white
+        grey.clip(0, 255, out=grey)
+    _describe(grey, rgb, mask, outputs)
 
 
 @allocating_kernel

@@ -149,6 +149,7 @@ class _Pending:
                 self.files.append((task, None))
         else:
             self.files.append((task, result))
+            report.skipped += [ImageError(result.name, fault) for fault in result.faults]
             self.rows += len(result.features)
             report.rows += len(result.features)
             report.added += task.old is None

@@ -1,0 +1,28 @@
+"""The decoders. Each module's `pages` takes an open file, and gives its `Pages`.
+
+`jpeg`, `png` and `jpeg_xl` read the few header fields that they need, and hand the rest to
+imagecodecs. That is quicker than Pillow, keeps 16-bit colour, and leaves no way for faulty
+metadata to cost good pixels. `tiff/` rests on tifffile, and `pillow` reads everything else.
+"""
+
+import importlib
+from typing import BinaryIO
+
+from omsfast.errors import InputError
+from omsfast.images.pages import Decoding, Pages
+from omsfast.images.signatures import HEAD_BYTES, format_of, is_readable
+
+_MODULES = {"JPEG": "jpeg", "PNG": "png", "TIFF": "tiff", "JPEGXL": "jpeg_xl"}
+
+
+def pages_in(file: BinaryIO, decoding: Decoding) -> Pages:
+    head = file.read(HEAD_BYTES)
+    file.seek(0)
+    name = format_of(head)
+    if name is None:
+        raise InputError("not a picture in any known format" if head else "the file is empty")
+    if not is_readable(name):
+        raise InputError(f"{name.replace('_', ' ')} is not supported; convert it to PNG or TIFF")
+    # A decoder is loaded with the first file that needs it.
+    decoder = importlib.import_module(f"{__name__}.{_MODULES.get(name, 'pillow')}")
+    return decoder.pages(file, decoding)
