@@ -11,7 +11,7 @@ import click
 
 from omsfast.cli import options
 from omsfast.cli.options import POSITIVE
-from omsfast.cli.terminal import counted, finish, progress_bar, say
+from omsfast.cli.terminal import counted, finish, printable, progress_bar, say
 from omsfast.errors import InputError, StorageError
 
 if TYPE_CHECKING:
@@ -126,10 +126,16 @@ def index(
         def progress(report: "Report") -> None:
             if not bars:
                 bars.append(stack.enter_context(progress_bar(report.total, "files")))
+            bars[0].set_postfix_str("", refresh=False)
             bars[0].update(report.done - bars[0].n)
 
+        def within_image(name: str, share: float) -> None:
+            bars[0].set_postfix_str(f"{printable(Path(name).name)} {share:.0%}", refresh=False)
+            bars[0].update(0)
+
         limits = Limits.checked(n_jobs, strict=True, **options.given({"max_pixels": max_pixels}))
-        job = Job(listing, label_of, masks, prune, limits._replace(client=client), progress)
+        limits = limits._replace(client=client, progress=within_image)
+        job = Job(listing, label_of, masks, prune, limits, progress)
         with writing(target.path, n_jobs) as writer:
             report = update(writer, job)
     try:

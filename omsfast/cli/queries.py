@@ -57,16 +57,18 @@ def describe_queries(index: "Index", arguments: dict[str, Any]) -> Queries:
     """Takes the query options out of a command's arguments."""
     import numpy as np
 
-    from omsfast.features.extract import Limits, describe, only_row
+    from omsfast.features.extract import describe, only_row
     from omsfast.features.pieces import Request
     from omsfast.features.records import by_name, record_type
     from omsfast.images.picture import Box
+    from omsfast.index.arguments import query_limits
 
     mask, page, box = (arguments.pop(name) for name in ("mask", "page", "box"))
     queries, records = Queries(), []
     images = [*_expanded(arguments.pop("images"), queries.skipped)]
     requests = [Request(i, i, mask, page, box and Box(*box), one_page=True) for i in images]
-    recipe, limits = index.settings.query_recipe(), Limits.checked(arguments["n_jobs"], strict=True)
+    recipe = index.settings.query_recipe()
+    limits = query_limits(index.read, arguments["n_jobs"])
     for result in describe(requests, len(requests), recipe, limits):
         try:
             records.append(only_row(result))

@@ -44,6 +44,7 @@ def progress_bar(total: int, unit: str) -> "tqdm[Any]":
         unit=f" {unit}",
         delay=1,
         mininterval=seconds,
+        miniters=0,  # so that news from within one item shows too
         maxinterval=300,
         smoothing=0.05,
         nrows=20,  # tqdm shows nothing on a terminal that reports no size

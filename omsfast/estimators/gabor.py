@@ -24,7 +24,8 @@ class GaborFeatures(Transformer, BaseEstimator):
         bank: The filters; `GaborBank()` by default.
         flat: Give flat rows, as other libraries' estimators need. omsfast's own read the ring size
             from the default shape, (images, scales, statistics, orientations).
-        exact, value_range, ignore_contrast, max_side, max_pixels, n_jobs: As in `extract`.
+        exact, value_range, ignore_contrast, max_side, max_pixels, channel_axis, n_jobs: As in
+            `extract`.
 
     Example:
         >>> paths = ["data/samples/brick.png", "data/samples/grass.png"]
@@ -42,6 +43,7 @@ class GaborFeatures(Transformer, BaseEstimator):
     ignore_contrast: bool = False
     max_side: int | None = None
     max_pixels: int = MAX_PIXELS
+    channel_axis: int | None = None
     n_jobs: int | None = None
 
     def fit(self, X: Iterable[Source], y: object = None) -> Self:
@@ -78,4 +80,4 @@ def _samples(X: Any) -> Iterable[Source]:
                 "put a lone image in a list, and reshape flat ones to (images, height, width)"
             )
         return table[:, 0]
-    return list(X) if isinstance(X, np.ndarray) else X
+    return list(X) if getattr(X, "ndim", 0) > 2 else X

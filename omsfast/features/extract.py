@@ -2,9 +2,10 @@
 
 import io
 import itertools
+import math
 import operator
 import os
-from collections.abc import Generator, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import closing
 from typing import Any, NamedTuple
 
@@ -14,7 +15,7 @@ from omsfast.errors import ImageError, InputError, TooLargeError, whole_number
 from omsfast.features.descriptors import GABOR
 from omsfast.features.gabor.bank import GaborBank
 from omsfast.features.gabor.spectrum import PART_PIXELS
-from omsfast.features.pieces import Piece, Request, pieces_of
+from omsfast.features.pieces import Cut, Piece, Request, pieces_of
 from omsfast.features.recipe import MAX_PIXELS, Recipe
 from omsfast.features.records import record_type
 from omsfast.images.checksums import bytes_if_small, checksum_of
@@ -27,6 +28,7 @@ from omsfast.runtime.memory import Array, Budget
 from omsfast.runtime.thread_pool import ThreadPool
 
 _TASK_IMAGES = 256
+_LARGE_PIXELS = 4_000_000  # from here on, an image takes long enough to report on
 _BYTES_PER_PIXEL = 25  # at the peak of describing a large colour image
 
 
@@ -82,6 +84,10 @@ class Limits(NamedTuple):
     max_pixels: int
     strict: bool  # refuse floats far outside the value range
     client: Client | None = None
+    # Asked only for an image over `max_pixels`, which is read if it is within the answer.
+    allowance: Callable[[], int] | None = None
+    # Told, from any thread, the name of a large image and the share of it that is described.
+    progress: Callable[[str, float], None] | None = None
 
     @classmethod
     def checked(
@@ -148,7 +154,7 @@ def _describe_with_dask(
 ) -> Iterator[Described | ImageError]:
     source, size = iter(requests), max(1, min(_TASK_IMAGES, count // 32))
     batches = iter(lambda: list(itertools.islice(source, size)), [])
-    tasks = ((batch, recipe, limits._replace(client=None)) for batch in batches)
+    tasks = ((batch, recipe, limits._replace(client=None, progress=None)) for batch in batches)
     for results, absent in spread(limits.client, _describe_on_worker, tasks):
         for path in absent:
             if os.path.exists(path):  # a file that only a worker lacks is no bad file
@@ -177,7 +183,6 @@ class _Batch:
 
     def __init__(self, recipe: Recipe, limits: Limits, pool: ThreadPool, budget: Budget) -> None:
         self.recipe, self.limits, self.pool, self.budget = recipe, limits, pool, budget
-        self.check_size = size_limit(limits.max_pixels)
         self.record_type = record_type(recipe.shapes)
         self.extractors = {d.extractor: None for d in recipe.computed.values() if d.extractor}
         self.stacks: list[list[tuple[Piece, Array]]] = []
@@ -200,7 +205,7 @@ class _Batch:
                         result.places.append((piece.page, piece.box))
                         result.features.append(self._queue(piece))
                     if len(self.stacks) > 1 or not self._has_room(cut.pieces[-1]):
-                        self._flush()
+                        self._flush(self._watcher(request.name, cut))
             if request.checksummed:
                 result = result._replace(checksum=checksum_of(content or request.name))
         except OSError as error:
@@ -212,7 +217,9 @@ class _Batch:
 
     def _admit(self, height: int, width: int) -> None:
         """Called with an image's size before it is decoded."""
-        self.check_size(height, width)
+        if height * width > self.limits.max_pixels:
+            allowed = self.limits.allowance() if self.limits.allowance else 0
+            size_limit(max(self.limits.max_pixels, min(allowed, MOST_PIXELS)))(height, width)
         self.reserve(height * width * _BYTES_PER_PIXEL)
 
     def _queue(self, piece: Piece) -> Array:
@@ -233,14 +240,26 @@ class _Batch:
         height, width = picture.shape
         return first.shape == (height, width) and (len(stack) + 1) * height * width <= PART_PIXELS
 
-    def _flush(self) -> None:
-        stacks, self.stacks = self.stacks, []
-        self.pool.share(self._describe_stack, stacks)
+    def _watcher(self, name: str, cut: Cut) -> Callable[[float], None] | None:
+        """What to tell how much of a page is done, if the file is worth reporting on."""
+        progress = self.limits.progress
+        pixels = math.prod(cut.pieces[0].picture.shape) * len(cut.pieces) * cut.pages
+        if progress is None or pixels < _LARGE_PIXELS:
+            return None
+        return lambda share: progress(name, (cut.position + share) / cut.pages)
 
-    def _describe_stack(self, stack: list[tuple[Piece, Array]]) -> None:
+    def _flush(self, watcher: Callable[[float], None] | None = None) -> None:
+        stacks, self.stacks = self.stacks, []
+        watched = self.pool if watcher is None else self.pool.watched(watcher)
+        if len(stacks) == 1:  # its own parts are then the only measure of progress
+            self._describe_stack(stacks[0], watched)
+        else:
+            watched.share(lambda stack: self._describe_stack(stack, self.pool), stacks)
+
+    def _describe_stack(self, stack: list[tuple[Piece, Array]], pool: ThreadPool) -> None:
         pictures = [piece.picture for piece, _ in stack]
         gains = np.array([piece.gain for piece, _ in stack])
         for extractor in self.extractors:
-            for name, values in extractor(pictures, gains, self.pool).items():
+            for name, values in extractor(pictures, gains, pool).items():
                 for (_, record), row in zip(stack, values, strict=True):
                     record[name] = row

@@ -45,11 +45,11 @@ class Piece(NamedTuple):
 
 
 class Cut(NamedTuple):
-    """The pieces of one page, which is the `position`th of `count` to be read."""
+    """The pieces of one page."""
 
     pieces: list[Piece]
-    position: int
-    count: int
+    position: int  # among the pages that are read
+    pages: int
 
 
 def pieces_of(

@@ -19,7 +19,7 @@ def checksum_of(file: str | bytes) -> int:
         digest = xxhash.xxh3_64_digest(file)
     else:
         with open(file, "rb", buffering=0) as stream:
-            digest = hashlib.file_digest(stream, xxhash.xxh3_64).digest()  # type: ignore[arg-type]
+            digest = hashlib.file_digest(stream, xxhash.xxh3_64).digest()
     return int.from_bytes(digest, signed=True)
 
 

@@ -10,7 +10,7 @@ from PIL import Image
 from omsfast.errors import InputError
 from omsfast.images.formats import pages_in
 from omsfast.images.pages import MOST_PAGES, Decoding, Page, Pages, decoder_errors
-from omsfast.images.picture import Box, Picture, SizeCheck, size_limit
+from omsfast.images.picture import Box, Picture, SizeCheck, channels_of, size_limit
 from omsfast.images.shrinking import Shrinking, fitted
 from omsfast.images.sources import Source, in_memory, is_encoded, is_path
 from omsfast.runtime.memory import require_memory
@@ -105,5 +105,5 @@ def _from_array(source: Source) -> Picture:
     except ValueError as error:
         raise InputError(str(error)) from None
     if isinstance(source, np.ndarray) and (hidden := getattr(source, "mask", None)) is not None:
-        return picture.within(~np.atleast_3d(np.broadcast_to(hidden, source.shape)).any(2))
+        return picture.within(~channels_of(np.broadcast_to(hidden, source.shape)).max(0))
     return picture

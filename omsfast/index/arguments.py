@@ -2,7 +2,7 @@
 
 import math
 import operator
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from numbers import Integral
 from typing import Any
 
@@ -16,6 +16,7 @@ from omsfast.features.recipe import Recipe
 from omsfast.features.records import as_records, is_present
 from omsfast.images.picture import Box
 from omsfast.images.sources import Sources, each_source
+from omsfast.index.searcher import Searcher
 from omsfast.index.settings import Settings
 from omsfast.index.storage.rows import NOT_A_FILE, Rows, to_bytes
 from omsfast.matching.kernels.divergence import as_histograms
@@ -27,20 +28,31 @@ Features = ArrayLike | Mapping[str, ArrayLike]
 _GREATEST = 1e12  # so that no sum of squares overflows
 
 
+def query_limits(read: Callable[[Callable[[Searcher], int]], int], n_jobs: int | None) -> Limits:
+    """A query may be as large as any image in the index, whose `read` method is given."""
+
+    def largest(searcher: Searcher) -> int:
+        boxes = (rows.box.astype(np.int64) for rows in searcher.snapshot.scan(features=False))
+        return max((int((b[:, :2] + b[:, 2:]).prod(1).max(initial=0)) for b in boxes), default=0)
+
+    return Limits.checked(n_jobs, strict=True)._replace(allowance=lambda: read(largest))
+
+
 def described(
     images: Sources,
     recipe: Recipe,
     masks: Any,
     box: Sequence[int] | None,
     page: int | None,
-    n_jobs: int | None,
+    channel_axis: int | None,
+    limits: Limits,
 ) -> Array:
     """A record for each image, or for its box."""
     if box is not None and not (len(box) == 4 and all(isinstance(n, Integral) for n in box)):
         raise InputError(f"box must be four whole numbers (x, y, width, height), not {box!r}")
-    sources, area = each_source(images), None if box is None else Box(*box)
+    sources = each_source(images, channel_axis)
+    area = None if box is None else Box(*box)
     requests = (r._replace(page=page, box=area) for r in requests_for(sources, masks))
-    limits = Limits.checked(n_jobs, strict=True)
     return one_each(requests, operator.length_hint(sources), recipe, limits)
 
 

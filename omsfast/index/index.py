@@ -24,6 +24,7 @@ from omsfast.index.arguments import (
     checked_records,
     described,
     named_rows,
+    query_limits,
 )
 from omsfast.index.normaliser import refit, replace_normaliser
 from omsfast.index.presets import new_settings
@@ -248,6 +249,7 @@ class Index:
         *,
         box: Sequence[int] | None = None,
         page: int | None = None,
+        channel_axis: int | None = None,
         n_jobs: int | None = None,
     ) -> Any:
         """Raw features with the index's settings, of each image or of its box.
@@ -257,7 +259,8 @@ class Index:
             dict of arrays by descriptor, with a row of NaN where an image has none.
         """
         settings = self.settings
-        records = described(images, settings.query_recipe(), masks, box, page, n_jobs)
+        limits = query_limits(self.read, n_jobs)
+        records = described(images, settings.query_recipe(), masks, box, page, channel_axis, limits)
         return settings.as_features(by_name(records))
 
     def search(
@@ -268,6 +271,7 @@ class Index:
         masks: Any = None,
         box: Sequence[int] | None = None,
         page: int | None = None,
+        channel_axis: int | None = None,
         like: Iterable[int | Source] = (),
         unlike: Iterable[int | Source] = (),
         client: Client | None = None,
@@ -277,13 +281,15 @@ class Index:
 
         Args:
             box: (x, y, width, height) of the query.
+            channel_axis: As in `omsfast.extract`.
             like, unlike: Ids or images that the hits should, or should not, resemble.
             options: `substeps`, `mirror`, `max_angle`, `scale_shifts` and `n_jobs`, as in
                 `omsfast.cdist`. For photos also `weights` by descriptor, and `rerank=False` for
                 the fused distance alone.
         """
         recipe = self.settings.query_recipe(options.get("weights") or {})
-        features = by_name(described(images, recipe, masks, box, page, options.get("n_jobs")))
+        limits = query_limits(self.read, options.get("n_jobs"))
+        features = by_name(described(images, recipe, masks, box, page, channel_axis, limits))
         return self.search_features(features, k, like=like, unlike=unlike, client=client, **options)
 
     def search_features(

@@ -1,8 +1,10 @@
 """Python threads for work that mixes decoding with kernels, both of which release the GIL."""
 
 import collections
+import copy
 import itertools
 import operator
+import threading
 import time
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
@@ -22,14 +24,15 @@ class ThreadPool:
     def __init__(self, threads: int) -> None:
         self.threads = threads
         self._pool = ThreadPoolExecutor(threads, "omsfast")
-        self._dismissed = False
+        self._dismissed = threading.Event()
+        self._watcher: Callable[[float], None] | None = None
         self._batch_size = 1
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._dismissed = True
+        self._dismissed.set()
         self._pool.shutdown(wait=False, cancel_futures=True)
 
     def stream(
@@ -54,16 +57,25 @@ class ThreadPool:
         while running:
             yield running.popleft().result()
 
+    def watched(self, watcher: Callable[[float], None]) -> Self:
+        """The same threads. Each `share` then tells `watcher` how much of its work is done."""
+        pool = copy.copy(self)
+        pool._watcher = watcher
+        return pool
+
     def share(self, work: Callable[[Item], None], parts: Iterable[Item]) -> None:
         """Do every part of one item's work, helped by whichever threads are idle."""
         waiting = collections.deque(parts)
+        count = len(waiting)
 
         def drain() -> None:
-            while not self._dismissed:
+            while not self._dismissed.is_set():
                 try:
                     part = waiting.popleft()
                 except IndexError:
                     return
+                if self._watcher is not None:
+                    self._watcher(1 - (len(waiting) + 1) / count)
                 work(part)
             raise CancelledError
 

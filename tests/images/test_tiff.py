@@ -2,6 +2,7 @@
 
 import io
 import struct
+import sys
 
 import numpy as np
 import pytest
@@ -10,6 +11,9 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import omsfast
 from omsfast.errors import InputError
+from omsfast.features.extract import Limits, describe
+from omsfast.features.pieces import Request
+from omsfast.features.recipe import Recipe
 from omsfast.images.pages import Decoding
 from omsfast.images.reading import open_pages, read_page, read_part
 
@@ -270,3 +274,24 @@ def test_a_chain_that_runs_in_a_long_circle_is_refused(path):
     path.write_bytes(data)
     with pytest.raises(InputError, match="damaged"):
         read_page(path)
+
+
+def test_a_query_may_be_as_large_as_an_indexed_image(path, slide, tmp_path, monkeypatch):
+    tifffile.imwrite(path, slide)
+    index = omsfast.Index.create(tmp_path / "index", preset="texture", tile=128)
+    index.add(path)
+    monkeypatch.setattr(Limits.checked.__func__, "__defaults__", (1000, False))
+    assert index.search(slide, k=1, box=(128, 0, 128, 128))[0][0].box == (128, 0, 128, 128)
+    with pytest.raises(omsfast.ImageError, match="over the limit of 327,680"):
+        index.search(np.tile(slide, 2))
+
+
+@pytest.mark.parametrize(("pages", "tile"), [(1, None), (1, 256), (3, None)])
+def test_a_large_image_reports_its_progress(path, slide, monkeypatch, pages, tile):
+    monkeypatch.setattr(sys.modules[Limits.__module__], "_LARGE_PIXELS", 1000)
+    tifffile.imwrite(path, np.stack([slide] * pages), photometric="minisblack")
+    shares = []
+    limits = Limits.checked(1)._replace(progress=lambda _, share: shares.append(share))
+    list(describe([Request("a", path)], 1, Recipe(tile=tile), limits))
+    assert min(shares) == 0
+    assert 0.5 <= shares[-1] < 1

@@ -90,5 +90,5 @@ def test_bad_input_is_named(image, options, message):
 def test_several_pages_are_refused(texture, tmp_path):
     page = Image.fromarray(texture)
     page.save(tmp_path / "two.tif", save_all=True, append_images=[page])
-    with pytest.raises(InputError, match="several pages"):
+    with pytest.raises(InputError, match="it has 2 pages"):
         segment(tmp_path / "two.tif")

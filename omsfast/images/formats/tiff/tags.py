@@ -55,7 +55,7 @@ def has_data(header: Any, samples: Array) -> Array:
     # The tag holds decimal digits, often fewer than the number has.
     with np.errstate(all="ignore"):
         absent = np.isclose(samples, np.float64(value), rtol=2e-6, atol=0, equal_nan=True)
-    return ~(absent.all(2) if value == 0 else absent.any(2))
+    return np.logical_not(absent.all(2) if value == 0 else absent.any(2))
 
 
 def scan_height(header: Any) -> int:
