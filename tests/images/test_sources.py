@@ -85,7 +85,7 @@ def test_encoded_bytes_are_an_image_and_other_bytes_a_path(tmp_path, texture):
     data = path.read_bytes()
     for source in data, bytearray(data), memoryview(data), [data], os.fsencode(path):
         assert_array_equal(omsfast.extract(source), omsfast.extract(texture))
-    with pytest.raises(ImageError, match=r"^image 0: not a picture"):
+    with pytest.raises(ImageError, match=r"^image 0: not a PNG"):
         omsfast.extract(b"<html>\n" * 5000)
 
 

@@ -19,8 +19,10 @@ def pages_in(file: BinaryIO, decoding: Decoding) -> Pages:
     head = file.read(HEAD_BYTES)
     file.seek(0)
     name = format_of(head)
+    if not head:
+        raise InputError("the file is empty")
     if name is None:
-        raise InputError("not a picture in any known format" if head else "the file is empty")
+        raise InputError("not a PNG, JPEG or TIFF file, nor any other known picture")
     if not is_readable(name):
         raise InputError(f"{name.replace('_', ' ')} is not supported; convert it to PNG or TIFF")
     # A decoder is loaded with the first file that needs it.
