@@ -24,8 +24,7 @@ def _box(_: click.Context, __: click.Parameter, text: str | None) -> tuple[int, 
     return (x, y, width, height) if text else None
 
 
-query_options = options.together(
-    click.argument("images", metavar="IMAGE|FOLDER...", nargs=-1, required=True),
+query_parts = options.together(
     click.option(
         "--box", metavar="X,Y,W,H", callback=_box, help="Use only this part of each query."
     ),
@@ -43,6 +42,9 @@ query_options = options.together(
         help="The queries' vectors for an attached descriptor.",
     ),
     options.encoding,
+)
+query_options = options.together(
+    click.argument("images", metavar="IMAGE|FOLDER...", nargs=-1, required=True), query_parts
 )
 
 

@@ -9,8 +9,9 @@ import click
 
 import omsfast
 from omsfast.cli import options
-from omsfast.cli.queries import describe_queries, query_options
+from omsfast.cli.queries import describe_queries, query_parts
 from omsfast.cli.terminal import finish, print_table, printable
+from omsfast.errors import InputError
 
 if TYPE_CHECKING:
     from omsfast.index.searcher import Hit
@@ -24,21 +25,44 @@ def _feedback(name: str, verb: str) -> Any:
     return click.option(name, metavar="ID|IMAGE", multiple=True, callback=examples, help=help)
 
 
+_restrictions = options.together(
+    click.option(
+        "--label", "labels", multiple=True, help="Only rows with this label. May be repeated."
+    ),
+    click.option(
+        "--under", metavar="FOLDER", multiple=True, help="Only files in it. May be repeated."
+    ),
+    click.option("--ids", type=options.INPUT, help="Only the rows that it lists, an id a line."),
+    click.option(
+        "--within",
+        metavar="DISTANCE",
+        type=click.FloatRange(0),
+        help="Only rows so near; without -k, all of them.",
+    ),
+    click.option("--per-image", is_flag=True, help="Only the nearest tile of each file."),
+)
+
+
 @click.command()
 @options.index_argument
-@query_options
+@click.argument("images", metavar="[IMAGE|FOLDER]...", nargs=-1)
 @click.option(
-    "-k", default=10, type=options.POSITIVE, show_default=True, help="Hits for each query."
+    "--id",
+    "stored",
+    type=click.IntRange(0),
+    multiple=True,
+    help="Search with this row of the index, in place of an image. May be repeated.",
 )
+@query_parts
+@click.option("-k", type=options.POSITIVE, help="Hits for each query.  [default: 10]")
+@_restrictions
 @options.turns
 @options.scale_shifts
 @options.weights
 @click.option(
-    "--no-rerank",
-    "rerank",
-    flag_value=False,
+    "--rerank/--no-rerank",
     default=None,
-    help="For photos, rank by the fused distance alone.",
+    help="Whether the hits' own neighbours refine their order.  [default: the preset's]",
 )
 @_feedback("--like", "resemble")
 @_feedback("--unlike", "differ from")
@@ -48,31 +72,68 @@ def _feedback(name: str, verb: str) -> Any:
 @options.jobs
 @options.scheduler
 def search(
-    index_path: Path, k: int, as_json: bool, html: Path | None, overwrite: bool, **how: Any
+    index_path: Path,
+    stored: tuple[int, ...],
+    k: int | None,
+    as_json: bool,
+    html: Path | None,
+    overwrite: bool,
+    **how: Any,
 ) -> None:
     """Find the indexed images nearest to each image, however they are turned."""
+    _check_queries(stored, how)
     options.check_output(html, overwrite, *options.PAGE)
     index = omsfast.Index.open(index_path)
     page, box = how["page"] or 0, how["box"]
     queries = describe_queries(index, how)
-    answers = (
-        index.search_features(queries.features, k, **options.given(how)) if queries.names else []
-    )
+    how["labels"] = how["labels"] or None
+    how["under"] = how["under"] or None
+    how["ids"] = how["ids"] and _read_ids(how["ids"])
+    if stored:
+        items = [index.item(id) for id in stored]
+        sources = [(item.path, item.page, item.box) for item in items]
+        answers = index.search_stored(stored, k, **options.given(how))
+    else:
+        sources = [(name, page, box) for name in queries.names]
+        answers = (
+            index.search_features(queries.features, k, **options.given(how)) if sources else []
+        )
     if html and answers:  # before printing, which a closed pipe ends
         from omsfast.report.gallery import Card, hit_card, write_gallery
 
         sections = [
-            (query, [Card(query, page, box, "query"), *map(hit_card, hits)])
-            for query, hits in zip(queries.names, answers, strict=True)
+            (name, [Card(name, page, box, "query"), *map(hit_card, hits)])
+            for (name, page, box), hits in zip(sources, answers, strict=True)
         ]
         write_gallery(html, "Search results", sections, index.settings.recipe)
-    for query, hits in zip(queries.names, answers, strict=True):
+    for number, ((name, *_), hits) in enumerate(zip(sources, answers, strict=True)):
         if as_json:
+            query = {"query": name} | ({"query_id": stored[number]} if stored else {})
             for rank, hit in enumerate(hits, 1):
-                click.echo(json.dumps({"query": query, "rank": rank, **asdict(hit)}))
+                click.echo(json.dumps({**query, "rank": rank, **asdict(hit)}))
         else:
-            _print_hits(query, hits, index.settings.recipe.tile is not None, how)
+            _print_hits(name, hits, index.settings.recipe.tile is not None, how)
     finish(queries.skipped, bool(answers))
+
+
+def _check_queries(stored: tuple[int, ...], how: dict[str, Any]) -> None:
+    if bool(stored) == bool(how["images"]):
+        raise click.UsageError("give either images to search with, or --id")
+    for name in ("box", "mask", "page", "vectors") if stored else ():
+        if how[name] not in (None, ()):
+            raise click.UsageError(f"--{name} is for an image, not for --id")
+
+
+def _read_ids(path: Path) -> list[int]:
+    from omsfast.tables.cells import read_csv
+
+    lines = read_csv(path, delimiter=",")
+    if lines[0].cells == ["id"]:
+        del lines[0]
+    for number, cells in lines:
+        if len(cells) > 1 or not cells[0].isdecimal():
+            raise InputError(f"{path}, line {number}: give one id a line, not {','.join(cells)}")
+    return [int(line.cells[0]) for line in lines]
 
 
 def _print_hits(query: str, hits: list["Hit"], tiled: bool, how: dict[str, Any]) -> None:
@@ -91,4 +152,7 @@ def _print_hits(query: str, hits: list["Hit"], tiled: bool, how: dict[str, Any])
     }
     shown = options.given(columns)
     click.echo(printable(query))
-    print_table(list(shown), zip(*shown.values(), strict=True))
+    if hits:
+        print_table(list(shown), zip(*shown.values(), strict=True))
+    else:
+        click.echo("no hits")

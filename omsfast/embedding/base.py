@@ -1,15 +1,18 @@
 """What an index, its commands and its server may ask of the way in which rows are compared."""
 
 import abc
+import copy
 from collections.abc import Hashable, Iterable, Mapping
-from typing import Any, Protocol, TypedDict
+from typing import Any, NamedTuple, Protocol, Self, TypedDict
+
+import numpy as np
 
 from omsfast.matching.pairs import Match
 from omsfast.runtime.dask import Client
 from omsfast.runtime.memory import Array
+from omsfast.search.reranking import Reranker
+from omsfast.search.subset import Subset
 from omsfast.search.top_k import Search
-
-Batches = Iterable[tuple[Array, Any]]  # ids, and their points as `for_scans` gives them
 
 
 class SearchOptions(TypedDict, total=False):
@@ -29,8 +32,30 @@ class SearchOptions(TypedDict, total=False):
     rerank: bool
 
 
+class Batch(NamedTuple):
+    """Rows that a search scans."""
+
+    ids: Array
+    points: Array
+    prepared: Any  # what `Embedding.for_scans` made of the points
+
+    def subset(self, ids: Array) -> Subset:
+        """Its rows among some ids."""
+        return Subset(np.flatnonzero(np.isin(self.ids, ids)), len(self.ids))
+
+    def only(self, subset: Subset | None) -> tuple[Array, Array]:
+        """The ids and points of a subset, or of all."""
+        chosen = subset.positions if subset else slice(None)
+        return self.ids[chosen], self.points[chosen]
+
+
 class StoredTree(Protocol):
-    def search(self, search: Search) -> None: ...
+    def search(self, search: Search, subset: Subset | None) -> None: ...
+
+
+# Each comes with the subset of its rows that may be hits, unless all may.
+Batches = Iterable[tuple[Batch, Subset | None]]
+Trees = Iterable[tuple[StoredTree, Subset | None]]
 
 
 class Embedding(abc.ABC):
@@ -40,17 +65,27 @@ class Embedding(abc.ABC):
         main: The name of the descriptor whose rings give a hit its angle.
         keywords: The options of `omsfast.cdist` under which rings are compared.
         reranks: Whether searches refine their hits by the graph of neighbours.
+        reranker: How they do, if so.
+        reports_pull: Whether that changes the hits' distances, and not only their order.
         placement: Equal for the embeddings of one normaliser that place records alike.
         uses_trees: Whether its points are those that the index's search trees hold.
     """
 
     placement: Hashable
     uses_trees = False
+    reranker = Reranker()
+    reports_pull = False
 
     def __init__(self, main: str, keywords: dict[str, Any], reranks: bool) -> None:
         self.main = main
         self.keywords = keywords
         self.reranks = reranks
+
+    def on_one_thread(self) -> Self:
+        """A copy for a Dask task."""
+        other = copy.copy(self)
+        other.keywords = self.keywords | {"n_jobs": 1}
+        return other
 
     @abc.abstractmethod
     def place(self, records: Array) -> Array:
@@ -66,15 +101,24 @@ class Embedding(abc.ABC):
     ) -> Array:
         """The distances between two sets of points."""
 
+    def pulled(self, distances: Array, points: Array) -> Array:
+        """A query's distances to these points, as `Reranker.pulled` gives them."""
+
+        def among(positions: Array) -> Array:
+            shortlist = points[positions]
+            return self.matrix(shortlist, shortlist)
+
+        return self.reranker.pulled(distances, among)
+
     def for_scans(self, points: Array) -> Any:
-        """A batch of points in the form that `nearest` takes, and that a searcher keeps."""
-        return points
+        """Whatever speeds up a scan of these points, and is worth keeping between searches."""
+        return None
 
     @abc.abstractmethod
     def nearest(
-        self, queries: Array, k: int, batches: Batches, trees: Iterable[StoredTree]
+        self, queries: Array, k: int, radius: float, batches: Batches, trees: Trees
     ) -> Array:
-        """(queries, k) keys, as `Search.keys` gives them."""
+        """(queries, k) keys, as `Search.keys` gives them. Hits past `radius` may be missed."""
 
     @abc.abstractmethod
     def explain(self, queries: Array, hits: Array, counts: Array) -> tuple[Match, dict[str, Array]]:

@@ -1,18 +1,19 @@
 """The embedding that compares several descriptors together."""
 
-from collections.abc import Iterable
+import copy
 from dataclasses import replace
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
-from omsfast.embedding.base import Batches, Embedding, StoredTree
+from omsfast.embedding.base import Batches, Embedding, Trees
 from omsfast.embedding.fusion import Fusion
 from omsfast.embedding.whitening import whitened
 from omsfast.matching.pairs import Match, match
 from omsfast.runtime.dask import Client, spread
 from omsfast.runtime.memory import Array
 from omsfast.search.heap import EMPTY, best_keys, join_keys, least_keys
+from omsfast.search.reranking import PHOTO_RERANKER
 
 _BLOCK_QUERIES = 64
 _TASK_ROWS = 1024
@@ -23,6 +24,15 @@ class FusedEmbedding(Embedding):
         super().__init__(main, keywords, reranks)
         self.fusion = fusion
         self.placement = tuple(fusion.scalings)
+        if not fusion.is_ring_scaled:
+            self.reranker = PHOTO_RERANKER
+            self.reports_pull = True
+
+    def on_one_thread(self) -> Self:
+        other = super().on_one_thread()
+        other.fusion = copy.copy(self.fusion)
+        other.fusion.threads = 1
+        return other
 
     def place(self, records: Array) -> Array:
         return self.fusion.place(records)
@@ -47,10 +57,11 @@ class FusedEmbedding(Embedding):
         return out
 
     def nearest(
-        self, queries: Array, k: int, batches: Batches, trees: Iterable[StoredTree]
+        self, queries: Array, k: int, radius: float, batches: Batches, trees: Trees
     ) -> Array:
         keys = np.full((len(queries), k), EMPTY)
-        for ids, points in batches:
+        for batch, subset in batches:
+            ids, points = batch.only(subset)
             for top in range(0, len(queries), _BLOCK_QUERIES):
                 band = slice(top, top + _BLOCK_QUERIES)
                 found = join_keys(self.fusion.matrix(queries[band], points), ids)

@@ -1,11 +1,10 @@
 """Embeddings that compare one descriptor under OMS."""
 
-from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 
-from omsfast.embedding.base import Batches, Embedding, StoredTree
+from omsfast.embedding.base import Batches, Embedding, Trees
 from omsfast.embedding.whitening import Whitening, whitened
 from omsfast.matching.distances import cdist
 from omsfast.matching.kernels.packing import Packed, pack_collection
@@ -50,21 +49,18 @@ class RingEmbedding(Embedding):
 
     def for_scans(self, points: Array) -> Packed | None:
         """Packing would cost a lone query more than its scan."""
-        if len(points) == 0:
-            return None
         rings = frozen(points).reshape(len(points), -1, points.shape[-1])
         return pack_collection(rings, thread_count(self.keywords.get("n_jobs")))
 
     def nearest(
-        self, queries: Array, k: int, batches: Batches, trees: Iterable[StoredTree]
+        self, queries: Array, k: int, radius: float, batches: Batches, trees: Trees
     ) -> Array:
         comparison = compare(queries, queries, ("features", "features"), **self.keywords)
-        search = Search(comparison.first, k, comparison.measure)
-        for ids, packed in batches:
-            if packed is not None:
-                search.scan_packed(packed, ids)
-        for tree in trees if len(queries) else ():
-            tree.search(search)
+        search = Search(comparison.first, k, comparison.measure, radius=radius)
+        for batch, subset in batches:
+            search.scan_packed(batch.prepared, batch.ids, subset)
+        for tree, subset in trees:
+            tree.search(search, subset)
         return search.keys()
 
     def explain(self, queries: Array, hits: Array, counts: Array) -> tuple[Match, dict[str, Array]]:
@@ -81,14 +77,15 @@ class ZoomEmbedding(RingEmbedding):
     placement = "raw"
     uses_trees = False
 
-    def for_scans(self, points: Array) -> Any:
-        return points
+    def for_scans(self, points: Array) -> None:
+        return None
 
     def nearest(
-        self, queries: Array, k: int, batches: Batches, trees: Iterable[StoredTree]
+        self, queries: Array, k: int, radius: float, batches: Batches, trees: Trees
     ) -> Array:
         keys = np.full((len(queries), k), EMPTY)
-        for ids, points in batches:
+        for batch, subset in batches:
+            ids, points = batch.only(subset)
             distances, rows = knn(queries, points, k, **self.keywords)
             keys = best_keys(keys, join_keys(distances, ids[rows]))
         return keys

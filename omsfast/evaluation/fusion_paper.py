@@ -18,7 +18,7 @@ from omsfast.embedding.selection import emphasised
 from omsfast.errors import InputError
 from omsfast.index.settings import Settings
 from omsfast.runtime.memory import Array
-from omsfast.search.reranking import neighbour_bonus
+from omsfast.search.reranking import PHOTO_RERANKER
 
 TRAINING = 5, 15, 25, 35, 45, 55, 65, 75
 PUBLISHED = {
@@ -167,13 +167,10 @@ class Experiment:
 def fused_and_reranked(fusion: Fusion, photos: Photos) -> tuple[Array, Array]:
     """Two square matrices: without the graph of neighbours, and with it, as searches have them."""
     points = fusion.place(photos.records)
-    fused, everyone = fusion.matrix(points, points), np.arange(len(points))
-
-    def look_up(rows: Array, columns: Array) -> Array:
-        return fused[rows][:, columns]
-
-    bonuses = [neighbour_bonus(look_up, everyone[[q]], everyone, fused[q]) for q in everyone]
-    return fused, fused + np.array(bonuses)
+    fused = fusion.matrix(points, points)
+    others = np.where(np.eye(len(fused), dtype=bool), np.inf, fused)
+    pulled = [PHOTO_RERANKER.pulled(row, lambda near: fused[np.ix_(near, near)]) for row in others]
+    return fused, np.array(pulled)
 
 
 def best_hits(distances: Array) -> Array:

@@ -12,7 +12,6 @@ from omsfast.embedding.base import Embedding
 from omsfast.errors import InputError
 from omsfast.matching.distances import cdist
 from omsfast.runtime.memory import Array
-from omsfast.search.reranking import neighbour_bonus
 
 
 @dataclass(frozen=True)
@@ -46,8 +45,8 @@ def by_embedding(name: str, embedding: Embedding, queries: Array, gallery: Array
 
     def distances(rows: slice) -> Array:
         block = embedding.matrix(first[rows], second)
-        for query, row in zip(first[rows], block, strict=True) if embedding.reranks else ():
-            row += neighbour_bonus(embedding.matrix, query[None], second, row)
+        for row in block if embedding.reranks else ():
+            row[:] = embedding.pulled(row, second)
         return block
 
     def cluster(count: int, **arguments: Any) -> Array:

@@ -28,6 +28,7 @@ from omsfast.index.arguments import (
 )
 from omsfast.index.normaliser import refit, replace_normaliser
 from omsfast.index.presets import new_settings
+from omsfast.index.restriction import RestrictedOptions, Restriction
 from omsfast.index.searcher import Hit, Searcher
 from omsfast.index.settings import Settings
 from omsfast.index.storage.column_file import MissingFileError
@@ -36,7 +37,7 @@ from omsfast.index.storage.rows import Item, items_of
 from omsfast.index.storage.snapshot import Snapshot
 from omsfast.runtime.dask import Client
 from omsfast.runtime.memory import Array
-from omsfast.search.reranking import Examples
+from omsfast.search.feedback import Examples
 
 if TYPE_CHECKING:
     from omsfast.index.ingest.sync import Report
@@ -266,7 +267,7 @@ class Index:
     def search(
         self,
         images: Sources,
-        k: int = 10,
+        k: int | None = None,
         *,
         masks: Any = None,
         box: Sequence[int] | None = None,
@@ -275,17 +276,20 @@ class Index:
         like: Iterable[int | Source] = (),
         unlike: Iterable[int | Source] = (),
         client: Client | None = None,
-        **options: Unpack[SearchOptions],
+        **options: Unpack[RestrictedOptions],
     ) -> list[list[Hit]]:
-        """For each image, the `k` nearest rows by (distance, id); fewer if there are fewer.
+        """For each image, the `k` best rows; fewer if there are fewer.
+
+        They come by (distance, id), unless the search re-ranks them.
 
         Args:
+            k: 10 by default; with `within`, all that are so near.
             box: (x, y, width, height) of the query.
             channel_axis: As in `omsfast.extract`.
             like, unlike: Ids or images that the hits should, or should not, resemble.
-            options: `substeps`, `mirror`, `max_angle`, `scale_shifts` and `n_jobs`, as in
-                `omsfast.cdist`. For photos also `weights` by descriptor, and `rerank=False` for
-                the fused distance alone.
+            options: `labels`, `under`, `ids`, `within` and `per_image` restrict the search.
+                `substeps`, `mirror`, `max_angle`, `scale_shifts` and `n_jobs` are as in
+                `omsfast.cdist`. `rerank` and `weights` stand in for the index's own.
         """
         recipe = self.settings.query_recipe(options.get("weights") or {})
         limits = query_limits(self.read, options.get("n_jobs"))
@@ -295,18 +299,38 @@ class Index:
     def search_features(
         self,
         features: Features,
-        k: int = 10,
+        k: int | None = None,
         *,
         like: Iterable[int | Source] = (),
         unlike: Iterable[int | Source] = (),
         client: Client | None = None,
-        **options: Unpack[SearchOptions],
+        **options: Unpack[RestrictedOptions],
     ) -> list[list[Hit]]:
         """`search` for raw features, as `extract` gives them. Attached vectors go in the dict."""
         queries = checked_records(features, self.settings)
-        examples = Examples(self._examples(like), self._examples(unlike))
-        feedback = examples if any(map(len, examples)) else None
-        return self.read(lambda s: s.search(queries, k, options, feedback=feedback, client=client))
+        matching, restriction = Restriction.taken_from(options)
+        how: dict[str, Any] = {"feedback": self._feedback(like, unlike), "client": client}
+        return self.read(lambda s: s.search(queries, k, matching, restriction, **how))
+
+    def search_stored(
+        self,
+        queries: int | Iterable[int],
+        k: int | None = None,
+        *,
+        like: Iterable[int | Source] = (),
+        unlike: Iterable[int | Source] = (),
+        client: Client | None = None,
+        **options: Unpack[RestrictedOptions],
+    ) -> list[list[Hit]]:
+        """`search` for rows of the index, by id. None finds itself; nor, `per_image`, its image."""
+        ids = checked_ids(queries if isinstance(queries, Iterable) else [queries])
+        matching, restriction = Restriction.taken_from(options)
+        how: dict[str, Any] = {"feedback": self._feedback(like, unlike), "client": client}
+        return self.read(
+            lambda s: s.search(
+                s.rows_with(ids).features, k, matching, restriction, own_ids=ids, **how
+            )
+        )
 
     def classify_features(
         self,
@@ -385,6 +409,10 @@ class Index:
         from omsfast.index.storage.writer import writing
 
         return writing(self.path, n_jobs)
+
+    def _feedback(self, like: Any, unlike: Any) -> Examples | None:
+        examples = Examples(self._examples(like), self._examples(unlike))
+        return examples if any(map(len, examples)) else None
 
     def _examples(self, examples: Any) -> Array:
         """The records of ids and images."""

@@ -7,6 +7,7 @@ import numpy as np
 from omsfast.matching.kernels.exact import ExactKernel, best_turn, reported, unroll
 from omsfast.matching.kernels.microkernel import (
     RELATIVE_ERROR,
+    WORD,
     Band,
     Microkernel,
     estimate,
@@ -34,7 +35,7 @@ class Items(NamedTuple):
     rings: Array
     panels: Array
     rows: Array  # the number by which each is reported
-    removed: Array  # sorted rows that are never hits
+    mask: Array  # of those that may be hits, as `Subset` has it; empty if all may
 
 
 @step
@@ -49,22 +50,17 @@ def collect(
     unrolled: Array,
 ) -> bool:
     """Offer the band's queries the leaf from item `start`. Returns whether any was near."""
-    limits, ready = queries.limits[part], -1
+    limits = queries.limits[part]
+    ready = -1
     for i in range(count):
         band.limits[i] = limits[band.query_rows[i]]
-    estimate(
-        queries.microkernel,
-        band,
-        count,
-        leaf,
-        queries.microkernel.error,
-        False,
-        address(band.estimates, 0),
-    )
+    microkernel = queries.microkernel
+    estimate(microkernel, band, count, leaf, microkernel.error, False, address(band.estimates, 0))
     place = next_flag(band, count, -1)
     while place >= 0:
         i, j = divmod(place, LEAF)
-        query, place = band.query_rows[i], next_flag(band, count, place)
+        query = band.query_rows[i]
+        place = next_flag(band, count, place)
         # The limit may have fallen since the microkernel set its flags.
         if (
             not is_eligible(queries, query, items, start + j)
@@ -80,7 +76,8 @@ def try_item(
     queries: Queries, part: int, query: int, items: Items, item: int, unrolled: Array, ready: int
 ) -> int:
     """Score one pair exactly. `unrolled` holds the query `ready`; returns which it holds now."""
-    heap, row = queries.heaps[query, part], items.rows[item]
+    heap = queries.heaps[query, part]
+    row = items.rows[item]
     if hit_key(np.float32(0), row) >= heap[0]:  # among many copies, only early rows can win
         return ready
     if query != ready:
@@ -103,11 +100,17 @@ def margin(queries: Queries, query: int, leaf: Array, j: int) -> float:
 def is_eligible(queries: Queries, query: int, items: Items, item: int) -> bool:
     if item >= len(items.rows) or items.rows[item] == queries.own_rows[query]:
         return False
-    low, high = 0, len(items.removed)
-    while low < high:
-        middle = (low + high) // 2
-        if items.removed[middle] < items.rows[item]:
-            low = middle + 1
-        else:
-            high = middle
-    return low == len(items.removed) or items.removed[low] != items.rows[item]
+    leaf, place = divmod(item, LEAF)
+    return len(items.mask) == 0 or bool(items.mask[leaf, place // WORD] >> place % WORD & 1)
+
+
+@step
+def leaf_mask(items: Items, leaf: int) -> tuple[int, int]:
+    """Two words, with a bit for each item of a leaf that may be a hit."""
+    return (items.mask[leaf, 0], items.mask[leaf, 1]) if len(items.mask) else (-1, -1)
+
+
+@step
+def is_masked_out(items: Items, leaf: int) -> bool:
+    low, high = leaf_mask(items, leaf)
+    return low | high == 0

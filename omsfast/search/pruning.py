@@ -35,9 +35,19 @@ from omsfast.runtime.simd.lanes import (
 )
 from omsfast.runtime.simd.vector import LANES
 from omsfast.search.bounds import Bounds, bounds_for, near_items, open_cells, to_box
-from omsfast.search.collectors import Items, Queries, collect, is_eligible, margin, try_item
+from omsfast.search.collectors import (
+    Items,
+    Queries,
+    collect,
+    is_eligible,
+    is_masked_out,
+    leaf_mask,
+    margin,
+    try_item,
+)
 from omsfast.search.heap import EMPTY, hit_key, offer, worst_distance
-from omsfast.search.top_k import NO_ROWS, Search
+from omsfast.search.subset import NO_MASK, Subset
+from omsfast.search.top_k import Search
 from omsfast.search.tree import COMPONENTS, Tree
 
 BULK = "panels", "rings", "cells"  # the arrays of a tree that a search reads only in part
@@ -48,14 +58,23 @@ _CROWD = 100  # queries, which between them need nearly every leaf
 _GROUP = 1024  # the most queries in a block
 _VISITS = 1 << 20  # (query, leaf) pairs in a block: 0.1 s if nothing is skipped
 _NEAR = 0.15  # of the first limit
+_VISITED = 0.3  # of the leaves: a high guess, for the choice between a mask and a scan
 _TRIAL = 12  # if so many queries in a row are near a leaf's items, the rest are taken to be
 
 
-def search_tree(search: Search, tree: Tree, removed: Array = NO_ROWS) -> Array:
+def search_tree(search: Search, tree: Tree, subset: Subset | None = None) -> Array:
     """Add the tree's hits to a search. Returns (3, leaves): which leaves' `BULK` it read."""
-    count, leaves, measure = len(search.rings), len(tree.boxes), search.measure
+    count = len(search.rings)
+    leaves = len(tree.boxes)
+    measure = search.measure
+    read = np.zeros((len(BULK), leaves), bool)
+    if subset and subset.is_scattered(count, _VISITED):
+        search.scan(tree.rings, tree.rows, subset)
+        read[_RINGS] = subset.mask.any(1)
+        return read
+
     queries = search.queries(tree.centre)
-    items, read = Items(tree.rings, tree.panels, tree.rows, removed), np.zeros((3, leaves), bool)
+    items = Items(tree.rings, tree.panels, tree.rows, subset.mask if subset else NO_MASK)
     sharing = measure.threads if search.parts == 1 else 1
     group = min(_GROUP, ceil_div(count, sharing * LANES) * LANES)
     below, beyond = np.full_like(search.limits[0], -1), np.full_like(search.limits[0], np.inf)
@@ -96,37 +115,45 @@ def _seed_block(job: _Job, block: int) -> None:
     nearest, home = splat(np.float32(np.inf)), splat(np.float32(0))
     leaves = len(job.bounds.boxes)
     for number in range(leaves):
+        if is_masked_out(job.items, number):
+            continue
         bounds = to_box(job.bounds, number, first)
         home = if_less(bounds, nearest, splat(np.float32(number)), home)
         nearest = minimum(bounds, nearest)
     store(homes, 0, home)
     band, heap = new_band(queries.packed, 0), np.empty(queries.heaps.shape[2], np.int64)
-    width = min(2 + 2 * len(heap) // LEAF, leaves)
     for query in range(first, min(first + LANES, len(queries.rings))):
         band.query_rows[0] = query
         for at in range(len(heap)):
             heap[at] = EMPTY
-        start = min(max(int(homes[0, query - first]) - width // 2, 0), leaves - width)
-        for number in range(start, start + width):
-            job.read[_PANELS, number] = True
-            _offer_estimates(
-                job, band, leaf_at(job.items.panels, number * LEAF), number * LEAF, heap
-            )
+        own = int(homes[0, query - first])
+        wanted = 2 * (LEAF + len(heap))
+        for turn in range(2 * leaves):  # to either side by turns
+            number = own + (ceil_div(turn, 2) if turn % 2 else -(turn // 2))
+            if 0 <= number < leaves and not is_masked_out(job.items, number):
+                job.read[_PANELS, number] = True
+                start = number * LEAF
+                wanted -= _offer_estimates(job, band, leaf_at(job.items.panels, start), start, heap)
+                if wanted <= 0:
+                    break
         queries.limits[0, query] = min(
             queries.limits[0, query], worst_distance(heap) * (1 + 2 * RELATIVE_ERROR)
         )
 
 
 @step
-def _offer_estimates(job: _Job, band: Band, leaf: Array, start: int, heap: Array) -> None:
+def _offer_estimates(job: _Job, band: Band, leaf: Array, start: int, heap: Array) -> int:
+    """Returns how many of the leaf's items may be hits."""
     queries, query = job.queries, band.query_rows[0]
     estimate(queries.microkernel, band, 1, leaf, 0, False, address(band.estimates, 0))
-    for j in range(min(LEAF, len(job.items.rows) - start)):
-        at_most = band.estimates[0, j] + margin(queries, query, leaf, j)
-        if 0 <= at_most < worst_distance(heap) and is_eligible(
-            queries, query, job.items, start + j
-        ):
-            offer(heap, hit_key(np.float32(at_most), 0))
+    count = 0
+    for j in range(LEAF):
+        if is_eligible(queries, query, job.items, start + j):
+            count += 1
+            at_most = band.estimates[0, j] + margin(queries, query, leaf, j)
+            if 0 <= at_most < worst_distance(heap):
+                offer(heap, hit_key(np.float32(at_most), 0))
+    return count
 
 
 @BlockKernel
@@ -140,12 +167,14 @@ def _sweep_block(job: _Job, block: int) -> None:
     offsets, near = empty_aligned(COMPONENTS, LEAF, np.float32), np.empty(LEAF, np.intp)
     limits, ready, fetched = queries.limits[part], -1, -1
     for number in range(job.first + part, job.stop, parts):
+        if is_masked_out(job.items, number):
+            continue
         count = _gather(job, number, top, bottom, limits, active)
         if count == 0:
             continue
         job.read[_CELLS, number] = True
         leaf, start = leaf_at(job.items.panels, number * LEAF), number * LEAF
-        count, bits = _sift(job.bounds, number, offsets, limits, active[:count])
+        count, bits = _sift(job, number, offsets, limits, active[:count])
         # For one query, reading the leaf takes far longer than the microkernel.
         found = _list_items(bits, start, near) if count == 1 else LEAF
         if found <= _FEW_ITEMS:
@@ -172,14 +201,18 @@ def _sweep_block(job: _Job, block: int) -> None:
 
 @step
 def _sift(
-    bounds: Bounds, number: int, offsets: Array, limits: Array, active: Array
+    job: _Job, number: int, offsets: Array, limits: Array, active: Array
 ) -> tuple[int, tuple[int, int]]:
     """Keep the queries that some item may be near. Returns how many, and the last one's items."""
-    blur, count, last = open_cells(bounds, number, offsets), 0, (0, 0)
+    blur = open_cells(job.bounds, number, offsets)
+    mask = leaf_mask(job.items, number)
+    count = 0
+    last = 0, 0
     for at, query in enumerate(active):
         if count == at == _TRIAL:
             return len(active), last
-        bits = near_items(bounds, number, offsets, blur, query, limits[query])
+        low, high = near_items(job.bounds, number, offsets, blur, query, limits[query])
+        bits = low & mask[0], high & mask[1]
         active[count], near = query, bits[0] | bits[1] != 0
         count, last = count + near, bits if near else last
     return count, last

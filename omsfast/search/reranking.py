@@ -1,98 +1,72 @@
-"""Refine a query's shortlist: by the user's feedback, or else by the graph of neighbours."""
+"""Re-rank a query's nearest items by the graph of neighbours among them.
+
+Views of one surface form a chain: each is near the next, although the ends are far apart.
+Activation spreads from the query along such chains, and draws their members up the ranking.
+"""
 
 from collections.abc import Callable
-from typing import NamedTuple
+from dataclasses import dataclass
 
 import numpy as np
 
 from omsfast.runtime.memory import Array
-
-Matrix = Callable[[Array, Array], Array]
-
-SHORTLIST = 128
-
-# Chosen on 40 Corel CDs, where precision is level around each of them.
-_LINKS = 8  # of each item
-_SHARPNESS = 8  # a link as long as the shortlist's mean distance weighs e^-8
-_PASSED_ON = 0.9  # the share of its activation that an item hands to its neighbours
-_ROUNDS = 20
-_NOTICEABLE = 0.3  # of the mean activation
-_NEAREST_COUNTS = 3  # the power in the mean distance to a set of examples
+from omsfast.search.diffusion import LEAST_NODES, diffuse
 
 
-class Examples(NamedTuple):
-    liked: Array  # the query is the first
-    unliked: Array
+@dataclass(frozen=True)
+class Reranker:
+    """It works on any method's distances, as long as they are symmetric and on one scale.
 
-
-class Ranking(NamedTuple):
-    order: Array  # positions among the candidates, best first
-    distances: Array  # by position, as are the next
-    adjustments: dict[str, Array]  # what each refinement added to the query's own distance
-
-
-def rank(matrix: Matrix, examples: Examples, candidates: Array, by_neighbours: bool) -> Ranking:
-    """Ties keep the candidates' order. Copies of what is unliked are left out."""
-    distances = matrix(examples.liked[:1], candidates)[0]
-    adjustments = {}
-    if len(examples.liked) + len(examples.unliked) > 1:
-        adjustments["feedback"] = _by_feedback(matrix, examples, candidates) - distances
-    elif by_neighbours:  # after feedback, it only lowers precision
-        adjustments["neighbours"] = neighbour_bonus(matrix, examples.liked, candidates, distances)
-    distances = sum(adjustments.values(), distances)
-    order = np.argsort(distances, kind="stable")
-    return Ranking(order[np.isfinite(distances[order])], distances, adjustments)
-
-
-def neighbour_bonus(matrix: Matrix, query: Array, candidates: Array, distances: Array) -> Array:
-    """How far each of the nearest candidates moves towards the query, a batch of one.
-
-    Activation spreads from the query along the links among those candidates. The more of it one
-    gets, the larger the share of its distance that it loses, so a copy of the query stays first.
+    Attributes:
+        shortlist: How many of the nearest items take part. The rest keep their places.
+        pull: An item's distance is divided by this power of (1 + its activation).
+        unit: The share of the mean activation that counts as 1 there.
+        centrality: The power of its links' weight by which an item's activation is multiplied.
     """
-    shortlist = np.argsort(distances, kind="stable")[:SHORTLIST]
-    bonus = np.zeros(len(distances), np.float32)
-    if len(shortlist) > 2 * _LINKS:  # with fewer, all are each other's neighbours
-        nodes = np.concatenate([query, candidates[shortlist]])
-        among = matrix(nodes, nodes)
-        activation = _spread(_links(among))
-        kept = (1 + activation / (_NOTICEABLE * activation.mean() + 1e-30)) ** -0.5
-        bonus[shortlist] = np.maximum(distances[shortlist] - among[0, 0], 0) * (kept - 1)
-    return bonus
+
+    shortlist: int = 256
+    pull: float = 2
+    unit: float = 0.003
+    centrality: float = 0
+
+    def pulled(self, distances: Array, among: Callable[[Array], Array]) -> Array:
+        """Lesser distances, whose stable order is the new ranking. The nearest item stays first.
+
+        They are float64. Rounding them to float32 keeps their order only if copies are 0 apart.
+
+        Args:
+            distances: From one query to the items. An item at infinity takes no part.
+            among: Gives the square matrix of distances between the items at some positions.
+        """
+        pulled = np.array(distances, float)
+        shortlist = self._shortlist(pulled)
+        if 1 + len(shortlist) < LEAST_NODES:
+            return pulled
+        graph = np.empty((1 + len(shortlist),) * 2, np.float32)
+        graph[1:, 1:] = among(shortlist)
+        graph[0, 1:] = graph[1:, 0] = near = pulled[shortlist]
+        # Copies need not be 0 apart, as with negated similarities.
+        floor = min(graph.diagonal()[1:].min(), near[0])
+        np.fill_diagonal(graph, np.inf)
+
+        activation, degrees = diffuse(graph)
+        activation = (activation * degrees**self.centrality)[1:]
+        kept = (1 + activation / (self.unit * activation.mean() + 1e-300)) ** -self.pull
+        gaps = (near - floor) * kept
+        # The plain distance is the better judge of the nearest item.
+        gaps[0] = min(gaps[0], 0.999 * gaps[1:].min())
+        pulled[shortlist] = floor + gaps
+        return pulled
+
+    def _shortlist(self, distances: Array) -> Array:
+        """Positions, nearest first, and the earlier of equals."""
+        near = np.isfinite(distances)
+        if len(distances) > self.shortlist:
+            near &= distances <= np.partition(distances, self.shortlist)[self.shortlist]
+        positions = np.flatnonzero(near)
+        return positions[np.argsort(distances[positions], kind="stable")[: self.shortlist]]
 
 
-def _links(distances: Array) -> Array:
-    """Symmetric weights, divided by the degrees at both ends so that hubs gain nothing."""
-    # One floor for all. Each pair's own would draw incomplete rows together, and up the ranking.
-    lengths = np.maximum(distances - distances.diagonal().min(), 0, dtype=float)
-    weights = np.exp(-_SHARPNESS * lengths / (lengths.mean() + 1e-30))
-    np.fill_diagonal(weights, 0)
-    weights *= weights >= np.partition(weights, -_LINKS, 1)[:, -_LINKS, None]
-    weights = weights + weights.T
-    scales = (weights.sum(1) + 1e-300) ** -0.5
-    return weights * scales * scales[:, None]
-
-
-def _spread(links: Array) -> Array:
-    """The activation of all but the first node, which is the source."""
-    activation = source = np.eye(1, len(links))[0]
-    for _ in range(_ROUNDS):
-        activation = _PASSED_ON * (links @ activation) + source
-    return activation[1:]
-
-
-def _by_feedback(matrix: Matrix, examples: Examples, candidates: Array) -> Array:
-    """The distance to the liked, stretched by how near it comes to that to the unliked."""
-    near = _distance_to_set(matrix, examples.liked, candidates)
-    if len(examples.unliked):
-        far = _distance_to_set(matrix, examples.unliked, candidates)
-        near = np.where(far > 0, near * (2 * near / (near + far + 1e-30)), np.inf)
-    return (matrix(examples.liked[:1], examples.liked[:1])[0] + near).astype(np.float32)
-
-
-def _distance_to_set(matrix: Matrix, members: Array, candidates: Array) -> Array:
-    """A mean in which the nearest member counts most; 0 for a copy of one."""
-    own = np.array([matrix(member[None], member[None])[0] for member in members])
-    gaps = np.maximum(matrix(members, candidates) - own, 0, dtype=float)
-    with np.errstate(divide="ignore", over="ignore"):
-        return (gaps**-_NEAREST_COUNTS).mean(0) ** (-1 / _NEAREST_COUNTS)
+# A theme of photos is a loose cloud rather than a chain, so its middle counts and the pull is
+# gentle. Their distance also costs a hundred times more, so the shortlist is shorter.
+PHOTO_RERANKER = Reranker(shortlist=160, pull=0.5, unit=0.3, centrality=0.25)

@@ -11,15 +11,15 @@ from omsfast.runtime.jit import allocating_kernel
 from omsfast.runtime.memory import Array, frozen, require_memory
 from omsfast.runtime.rounding import ceil_div, round_up
 from omsfast.runtime.simd.vector import LANES
-from omsfast.search.collectors import Items, Queries, collect, is_eligible, try_item
+from omsfast.search.collectors import Items, Queries, collect, is_eligible, is_masked_out, try_item
 from omsfast.search.heap import EMPTY, sorted_keys
-
-NO_ROWS = frozen(np.empty(0), np.int64)
+from omsfast.search.subset import NO_MASK, Subset
 
 # A scan packs this many values at a time: 6 MB, which stays in the last cache.
 _CHUNK_VALUES = 32768 * 48
 _FEW_PAIRS = 1000
-_UNPACKED, _NO_PANELS = frozen(np.empty((0, 0))), frozen(np.empty((0, 0, 0)))
+_UNPACKED = frozen(np.empty((0, 0)))
+_NO_PANELS = frozen(np.empty((0, 0, 0)))
 
 
 class Search:
@@ -33,13 +33,14 @@ class Search:
         own_rows: Array | None = None,
         radius: float = np.inf,
     ) -> None:
-        count, threads = len(rings), measure.threads
+        count = len(rings)
         # With too few queries to keep the threads busy, they share out the collection as well.
-        self.parts = threads if count < 2 * BAND * threads else 1
+        self.parts = measure.threads if count < 2 * BAND * measure.threads else 1
         require_memory(
             count * k * (8 * self.parts + 20), "the result", "search in batches of queries"
         )
-        self.rings, self.measure = rings, measure
+        self.rings = rings
+        self.measure = measure
         self._own_rows = frozen(np.full(count, -1) if own_rows is None else own_rows, np.int64)
         self._heaps = np.full((count, self.parts, k), EMPTY)
         limit = (radius if measure.squared else radius * radius) * (1 + RELATIVE_ERROR)
@@ -50,7 +51,8 @@ class Search:
 
     def queries(self, centre: Array | None) -> Queries:
         """As kernels take them, for items that were packed about this centre, if any were."""
-        measure, packed = self.measure, _UNPACKED
+        measure = self.measure
+        packed = _UNPACKED
         if centre is not None:
             packed = pack_queries(self.rings, centre, measure.turns, measure.threads)
         if self.parts > 1:
@@ -62,30 +64,42 @@ class Search:
         """Whether scoring so many items exactly is quicker than preparing for the microkernel."""
         return len(self.rings) * items * self.measure.turns.substeps <= _FEW_PAIRS
 
-    def scan(self, rings: Array, rows: Array | None = None) -> None:
-        """Try every one of these items, which are reported as `rows`, or else by position."""
-        if self._heaps.size == 0 or len(rings) == 0:
+    def scan(self, rings: Array, rows: Array | None = None, subset: Subset | None = None) -> None:
+        """Try all these items, or a subset. They are reported as `rows`, or else by position."""
+        count = len(rings if subset is None else subset.positions)
+        if self._heaps.size == 0 or count == 0:
             return
         length = ceil_div(_CHUNK_VALUES, rings[0].size * LEAF) * LEAF
-        centre = None if self.is_small(len(rings)) else centre_of(rings)
-        queries = self.queries(centre)
-        for start in range(0, len(rings), length):
-            chunk = rings[start : start + length]
-            numbers = start + np.arange(len(chunk)) if rows is None else rows[start:][:length]
-            if centre is None:
-                _try_all(queries, Items(chunk, _NO_PANELS, frozen(numbers, np.int64), NO_ROWS))
+        queries = centre = None
+        for start in range(0, count, length):
+            if subset is None:
+                positions = np.arange(start, min(start + length, count))
+                chunk = rings[start : start + length]
             else:
-                self._scan(queries, chunk, pack(chunk, centre, self.measure.threads), numbers)
+                positions = subset.positions[start : start + length]
+                chunk = frozen(rings.take(positions, 0))
+            if queries is None:
+                centre = None if self.is_small(count) else centre_of(chunk if subset else rings)
+                queries = self.queries(centre)
+            numbers = frozen(positions if rows is None else rows[positions], np.int64)
+            if centre is None:
+                _try_all(queries, Items(chunk, _NO_PANELS, numbers, NO_MASK))
+            else:
+                panels = pack(chunk, centre, self.measure.threads)
+                self._scan(queries, Items(chunk, panels, numbers, NO_MASK))
 
-    def scan_packed(self, packed: Packed, rows: Array) -> None:
+    def scan_packed(self, packed: Packed, rows: Array, subset: Subset | None = None) -> None:
         """`scan` for items that were packed before."""
-        if self._heaps.size:
-            self._scan(self.queries(packed.centre), packed.rings, packed.panels, rows)
+        if subset and subset.is_scattered(len(self.rings)):
+            self.scan(packed.rings, rows, subset)
+        elif self._heaps.size:
+            mask = subset.mask if subset else NO_MASK
+            items = Items(packed.rings, packed.panels, frozen(rows, np.int64), mask)
+            self._scan(self.queries(packed.centre), items)
 
-    def _scan(self, queries: Queries, rings: Array, panels: Array, rows: Array) -> None:
-        items = Items(rings, panels, frozen(rows, np.int64), NO_ROWS)
+    def _scan(self, queries: Queries, items: Items) -> None:
         blocks = ceil_div(len(self.rings), BAND) * self.parts
-        work = self.measure.work(self.rings, len(rings))
+        work = self.measure.work(self.rings, len(items.rows))
         _scan_block((queries, items), blocks, work, self.measure.threads)
 
     def keys(self) -> Array:
@@ -95,7 +109,8 @@ class Search:
 
 @allocating_kernel
 def _try_all(queries: Queries, items: Items) -> None:
-    unrolled, ready = np.empty(unrolled_shape(queries.exact, queries.rings.shape[1])), -1
+    unrolled = np.empty(unrolled_shape(queries.exact, queries.rings.shape[1]))
+    ready = -1
     for query in range(len(queries.rings)):
         for item in range(len(items.rows)):
             if is_eligible(queries, query, items, item):
@@ -106,11 +121,15 @@ def _try_all(queries: Queries, items: Items) -> None:
 def _scan_block(job: tuple[Queries, Items], block: int) -> None:
     """A band of queries against one part of the items."""
     queries, items = job
-    parts, leaves = len(queries.limits), ceil_div(len(items.rows), LEAF)
+    parts = len(queries.limits)
+    leaves = ceil_div(len(items.rows), LEAF)
     number, part = divmod(block, parts)
     band = new_band(queries.packed, number * BAND)
     count = min(BAND, len(queries.rings) - number * BAND)
     unrolled = np.empty(unrolled_shape(queries.exact, queries.rings.shape[1]))
-    for start in range(leaves * part // parts * LEAF, leaves * (part + 1) // parts * LEAF, LEAF):
-        read_ahead(band, items.panels, start + LEAF)
-        collect(queries, part, band, count, items, leaf_at(items.panels, start), start, unrolled)
+    for leaf in range(leaves * part // parts, leaves * (part + 1) // parts):
+        if not is_masked_out(items, leaf):
+            start = leaf * LEAF
+            panels = leaf_at(items.panels, start)
+            read_ahead(band, items.panels, start + LEAF)
+            collect(queries, part, band, count, items, panels, start, unrolled)

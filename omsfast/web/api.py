@@ -38,21 +38,24 @@ def search_by_image(
 ) -> Answer:
     """The nearest items to an uploaded image."""
     features = service.describe(service.decode(upload, query.page), query.area())
-    return _hits(service.search(features, query.k, query.options()))
+    return _hits(service.search(features, **query.arguments()))
 
 
 @router.get("/search/item/{id}", response_model=schemas.Hits)
 def search_by_item(id: schemas.PathId, query: schemas.SearchQuery, service: ForSearch) -> Answer:
     """The nearest items to an item, other than itself."""
-    return _hits(service.similar(id, query.k, query.options()))
+    return _hits(service.similar(id, **query.arguments()))
 
 
 @router.post("/search/features", response_model=schemas.Hits, max_body_size=schemas.MOST_JSON_BYTES)
 def search_by_features(
-    body: schemas.Described, query: schemas.SearchQuery, service: ForSearch
+    body: schemas.FeatureSearch, query: schemas.SearchQuery, service: ForSearch
 ) -> Answer:
     """The nearest items to one image's raw features."""
-    return _hits(service.search(to_batch([body.features]), query.k, query.options()))
+    arguments = query.arguments()
+    if body.ids is not None:
+        arguments["ids"] = set(body.ids).intersection(query.ids or body.ids)
+    return _hits(service.search(to_batch([body.features]), **arguments))
 
 
 @router.post("/features", response_model=schemas.Described)

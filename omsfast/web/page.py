@@ -42,7 +42,7 @@ def hits_of_image(
     upload: schemas.Upload, query: schemas.ImageSearchQuery, service: ForSearch
 ) -> HTMLResponse:
     picture = service.decode(upload, query.page)
-    hits = service.search(service.describe(picture, query.area()), query.k, query.options())
+    hits = service.search(service.describe(picture, query.area()), **query.arguments())
     preview = data_url(service.thumbnail(picture, query.area()))
     return _results(figure(Card("your image", query.page, None, "query"), preview), hits)
 
@@ -51,7 +51,7 @@ def hits_of_image(
 def hits_of_item(
     id: schemas.PathId, query: schemas.SearchQuery, service: ForSearch
 ) -> HTMLResponse:
-    hits = service.similar(id, query.k, query.options())
+    hits = service.similar(id, **query.arguments())
     return _results(_item_figure(service.item(id), "query"), hits)
 
 

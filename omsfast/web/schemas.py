@@ -13,6 +13,7 @@ from omsfast.index.storage.rows import Item
 MOST_JSON_BYTES = 4_000_000
 
 _MOST_KEYS = 256
+_MOST_HITS = 1000
 
 
 def _not_a_form(upload: bytes) -> bytes:
@@ -71,10 +72,27 @@ class Matching(_Input):
 
 
 class Search(Matching):
-    k: int = Field(10, ge=1, le=1000, description="The most hits.")
-    rerank: bool | None = Field(
-        None, description="For photos: refine the hits by their neighbours, as by default."
+    k: int | None = Field(
+        None,
+        ge=1,
+        le=_MOST_HITS,
+        description=f"The most hits: 10 by default, or {_MOST_HITS} with `within`.",
     )
+    rerank: bool | None = Field(
+        None, description="Refine the order by the hits' own neighbours; by default as the preset."
+    )
+    labels: list[str] = Field([], max_length=_MOST_KEYS, description="Only items with these.")
+    under: list[str] = Field([], max_length=16, description="Only the files in these folders.")
+    ids: list[Id] = Field([], fail_fast=True, description="Only these items.")
+    within: float | None = Field(None, ge=0, description="Only items at this distance or less.")
+    per_image: bool = Field(False, description="Only the nearest tile of each file.")
+    like: list[Id] = Field([], max_length=32, description="Items that hits should resemble.")
+    unlike: list[Id] = Field([], max_length=32, description="Items that hits should differ from.")
+
+    def arguments(self) -> dict[str, Any]:
+        """Those of `Index.search_features`."""
+        bounded = {} if self.within is None else {"k": _MOST_HITS}
+        return bounded | self.model_dump(include=set(Search.model_fields), exclude_defaults=True)
 
 
 class Region(_Input):
@@ -98,6 +116,12 @@ class Clustering(_Input):
 
 class Described(_JsonBody):
     features: Features
+
+
+class FeatureSearch(Described):
+    ids: list[Id] | None = Field(
+        None, fail_fast=True, description="Only these items, where a URL has no room for them."
+    )
 
 
 class Selection(_JsonBody):
@@ -133,7 +157,7 @@ class Info(BaseModel):
 
 
 class Hits(BaseModel):
-    hits: list[Hit] = Field(description="In order of distance, then id.")
+    hits: list[Hit] = Field(description="Best first: by distance and id, unless re-ranked.")
 
 
 class Distances(BaseModel):

@@ -13,7 +13,6 @@ import numpy as np
 from PIL import Image
 
 from omsfast.clustering.kmeans import KMeans
-from omsfast.embedding.base import SearchOptions
 from omsfast.errors import ImageError, InputError
 from omsfast.images.picture import Picture, SizeCheck
 from omsfast.images.reading import read_page
@@ -82,13 +81,13 @@ class Service:
         with _failing_as(InputError, "the upload: "):
             return self.index.extract(picture, box=box)
 
-    def search(self, features: Batch, k: int, options: SearchOptions) -> list[Hit]:
-        return self.index.search_features(features, k, **options)[0]
+    def search(self, features: Batch, **arguments: Any) -> list[Hit]:
+        return self.index.search_features(features, **arguments)[0]
 
-    def similar(self, id: int, k: int, options: SearchOptions) -> list[Hit]:
+    def similar(self, id: int, **arguments: Any) -> list[Hit]:
         """The nearest items to one, other than itself."""
-        hits = self.search(self.stored_features([id]), k + 1, options)
-        return [hit for hit in hits if hit.id != id][:k]
+        self.item(id)  # so that an unknown id is told from a bad argument
+        return self.index.search_stored(id, **arguments)[0]
 
     def item(self, id: int) -> Item:
         with _failing_as(NotFoundError):

@@ -62,6 +62,33 @@ def test_every_search_agrees_with_the_library(client, index, texture, options):
     assert hits(client.post("/api/search/features", json=described, params=options)) == expected
 
 
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"labels": ["texture01", "texture03"], "k": 9},
+        {"ids": [3, 4, 5, 20], "per_image": True},
+        {"within": 1e6, "rerank": True},
+        {"like": [7, 8], "unlike": [1]},
+    ],
+)
+def test_restrictions_and_feedback_agree_with_the_library(client, index, folder, texture, options):
+    options = options | {"under": [str(folder)]}
+    found = hits(client.post("/api/search/image", content=encoded(texture), params=options))
+    assert found == as_json(index.search(texture, **options)[0]) != []
+    found = hits(client.get("/api/search/item/4", params=options))
+    assert found == as_json(index.search_stored(4, **options)[0])
+
+
+def test_ids_may_come_in_the_body_and_mistakes_are_named(client):
+    body = client.get("/api/items/0/features").json() | {"ids": list(range(20, 50_000))}
+    found = hits(client.post("/api/search/features?k=99", json=body))
+    assert sorted(hit["id"] for hit in found) == list(range(20, 30))
+    assert hits(client.post("/api/search/features", json=body | {"ids": []})) == []
+    assert "has the label" in refusal(client.get("/api/search/item/0?labels=oak"))
+    assert "id 99" in refusal(client.get("/api/search/item/0?like=99"))
+    assert "under" in refusal(client.get("/api/search/item/0?under=a%00b"))
+
+
 def test_a_photo_index_takes_and_gives_features_by_descriptor(photos, texture):
     upload = encoded(texture)
     with serving(photos) as client:

@@ -10,11 +10,12 @@ from omsfast.index.storage.entries import FileEntry
 from omsfast.index.storage.manifest import Manifest
 from omsfast.runtime.memory import fits_easily
 
-Kind = Literal["rows", "points", "layout", "model"]
+Kind = Literal["rows", "points", "images", "layout", "model"]
 Value = TypeVar("Value")
 
 _TEXTURE_SEGMENTS = 16  # of up to 6 MB: the rows that no layout covers, and recent hits' ones
 _PHOTO_SEGMENTS = 2  # of up to 50 MB
+_NUMBERED_SEGMENTS = 1024  # whose rows' images are numbered, in 16 bytes a row
 
 
 class ReadCache:
@@ -24,18 +25,28 @@ class ReadCache:
         if manifest.settings.scheme.always_fused:  # every query scans them all
             whole = fits_easily(2 * sum(entry.size for entry in manifest.segments))
             segments = max(len(manifest.segments) * whole, _PHOTO_SEGMENTS)
-        room = {"rows": segments, "points": segments, "layout": len(manifest.layouts), "model": 1}
+        room = {
+            "rows": segments,
+            "points": segments,
+            "images": _NUMBERED_SEGMENTS,
+            "layout": len(manifest.layouts),
+            "model": 1,
+        }
         self._kept: dict[str, cachetools.LRUCache[tuple[FileEntry, Hashable], Any]] = {
             kind: cachetools.LRUCache(max(size, 1)) for kind, size in room.items()
         }
         if previous and previous._manifest.settings == manifest.settings:
             self._inherit(previous)
 
+    def peek(self, entry: FileEntry, kind: Kind, variant: Hashable = None) -> Any:
+        """None unless it is kept."""
+        with self._lock:
+            return self._kept[kind].get((entry, variant))
+
     def get(
         self, entry: FileEntry, kind: Kind, make: Callable[[], Value], variant: Hashable = None
     ) -> Value:
-        with self._lock:
-            value = self._kept[kind].get((entry, variant))
+        value: Value | None = self.peek(entry, kind, variant)
         if value is None:
             value = make()
             with self._lock:

@@ -1,5 +1,6 @@
 """A search tree on disk: mapped, not read, and checked leaf by leaf as searches touch it."""
 
+import functools
 import mmap
 import zlib
 from pathlib import Path
@@ -13,8 +14,9 @@ from omsfast.index.storage.column_file import MissingFileError
 from omsfast.index.storage.entries import FileEntry
 from omsfast.matching.kernels.packing import LEAF, PANELS_PER_LEAF
 from omsfast.runtime.files import replacing
-from omsfast.runtime.memory import Array, frozen
+from omsfast.runtime.memory import Array
 from omsfast.search.pruning import BULK, search_tree
+from omsfast.search.subset import Subset
 from omsfast.search.top_k import Search
 from omsfast.search.tree import Tree
 
@@ -45,7 +47,8 @@ def write_tree(path: Path, tree: Tree) -> tuple[int, int, dict[str, Any]]:
 
 class TreeFile:
     def __init__(self, folder: Path, entry: FileEntry) -> None:
-        self._path, self._removed = folder / entry.file, frozen(entry.removed_ids, np.int64)
+        self._path = folder / entry.file
+        self._entry = entry
         try:
             with self._path.open("rb") as file:
                 self._require(file.seek(0, 2) == entry.size)
@@ -62,8 +65,35 @@ class TreeFile:
         self._tree = Tree(*(self._arrays[name] for name in Tree._fields))
         self._checked = np.zeros(self._arrays["checksums"].shape, bool)
 
-    def search(self, search: Search) -> None:
-        self._check(search_tree(search, self._tree, self._removed))
+    def search(self, search: Search, subset: Subset | None) -> None:
+        self._check(search_tree(search, self._tree, subset or self._live))
+
+    def subset(self, ids: Array) -> Subset:
+        """The live rows among some distinct ids in this file's range."""
+        positions = self._positions.take(ids - self._entry.first_id)
+        return Subset(positions[positions >= 0], len(self._tree.rows))
+
+    def points_with(self, ids: Array) -> Array:
+        positions = self._positions.take(ids - self._entry.first_id)
+        read = np.zeros_like(self._checked)
+        read[BULK.index("rings"), positions // LEAF] = True
+        self._check(read)
+        return self._tree.rings.take(positions, 0)
+
+    @functools.cached_property
+    def _positions(self) -> Array:
+        """For each id in this file's range, where its row lies; -1 if it is not live."""
+        entry, ids = self._entry, self._tree.rows
+        positions = np.full(entry.stop_id - entry.first_id, -1, np.int32)
+        positions[ids - entry.first_id] = np.arange(len(ids), dtype=np.int32)
+        positions[entry.removed_ids - entry.first_id] = -1
+        return positions
+
+    @functools.cached_property
+    def _live(self) -> Subset | None:
+        if not self._entry.removed:
+            return None
+        return Subset(self._positions[self._positions >= 0], len(self._tree.rows))
 
     def verify(self) -> None:
         self._check(np.ones_like(self._checked))

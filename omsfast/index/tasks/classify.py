@@ -7,10 +7,11 @@ import numpy as np
 
 from omsfast.embedding.base import SearchOptions
 from omsfast.errors import InputError
+from omsfast.index.restriction import Restriction
 from omsfast.index.searcher import Hit, Searcher
 from omsfast.index.tasks.train import read_model
 from omsfast.runtime.memory import Array
-from omsfast.search.reranking import Matrix
+from omsfast.search.feedback import Matrix
 
 _CALIBRATION_ROWS = 1000
 _BLOCK_DISTANCES = 1 << 24
@@ -42,9 +43,10 @@ def classify(
     points = embedding.place(rows.features)
     threshold = _calibrate(embedding.matrix, points, rows.label, rows.path, coverage)
     least = float(embedding.matrix(points[:1], points[:1])[0, 0])
+    labelled = Restriction(labelled=len(rows) < len(searcher.rows))
     return [
         Verdict(_vote(hits, least, threshold), threshold, hits)
-        for hits in searcher.search(records, k, options, labelled=len(rows) < len(searcher.rows))
+        for hits in searcher.search(records, k, options, labelled)
     ]
 
 
