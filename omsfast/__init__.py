@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from omsfast.estimators.neighbors import KNeighborsTransformer as KNeighborsTransformer
     from omsfast.estimators.neighbors import NearestNeighbors as NearestNeighbors
     from omsfast.estimators.whitener import Whitener as Whitener
+    from omsfast.evaluation.evaluate import evaluate as evaluate
     from omsfast.features.extract import extract as extract
     from omsfast.features.gabor.bank import GaborBank as GaborBank
     from omsfast.index.index import Index as Index
@@ -48,6 +49,7 @@ _HOMES = {
     "TooLargeError": "errors",
     "Whitener": "estimators.whitener",
     "cdist": "matching.distances",
+    "evaluate": "evaluation.evaluate",
     "extract": "features.extract",
     "jeffrey": "matching.kernels.divergence",
     "knn": "search.full_scan",

@@ -1,145 +1,223 @@
 """`omsfast evaluate`"""
 
-import json
-from dataclasses import asdict
+from collections.abc import Iterable
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
+import omsfast
 from omsfast.cli import options
-from omsfast.cli.terminal import counted, finish, print_table, progress_bar, say
+from omsfast.cli.terminal import finish, printable, say, tracked
+from omsfast.runtime.files import write_whole
 
-if TYPE_CHECKING:
-    from omsfast.evaluation.protocol import Result
+_FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
+_FORMATS = {".txt": "text", ".json": "json", ".csv": "csv", ".md": "markdown", ".tex": "latex"}
+_METRICS = "oms, euclidean, cosine, chi2, cityblock, chebyshev, correlation, hamming, jensenshannon"
 
-_METRICS = (
-    "oms",
-    "euclidean",
-    "cosine",
-    "cityblock",
-    "chebyshev",
-    "correlation",
-    "hamming",
-    "jensenshannon",
+
+def _split_commas(_: click.Context, __: click.Parameter, texts: Iterable[str]) -> list[str]:
+    return [part.strip() for text in texts for part in text.split(",")]
+
+
+def _counts(context: click.Context, parameter: click.Parameter, texts: Iterable[str]) -> list[int]:
+    parts = _split_commas(context, parameter, texts)
+    return [options.POSITIVE(part, parameter, context) for part in parts]
+
+
+_items = options.together(
+    click.argument("source", required=False, type=_FOLDER),
+    click.option(
+        "--labels",
+        type=options.INPUT,
+        help="A table of names and classes.  [default: folder names]",
+    ),
+    click.option(
+        "--groups",
+        metavar="TABLE|folders",
+        help="Each image's physical sample, whose images stay on one side.",
+    ),
+    click.option("--queries", type=_FOLDER, help="A separate index or folder of queries."),
+    click.option(
+        "--query-labels", type=options.INPUT, help="A table of the queries' names and classes."
+    ),
+    options.encoding,
+)
+_protocol = options.together(
+    click.option(
+        "--train",
+        type=options.INPUT,
+        multiple=True,
+        help="A list of images to train on; one for each --test, or for all.",
+    ),
+    click.option(
+        "--test", type=options.INPUT, multiple=True, help="A list to classify. May be repeated."
+    ),
+    click.option(
+        "--per-class",
+        metavar="N,...",
+        multiple=True,
+        callback=_counts,
+        help="Train on this many random images of each class, and classify the rest.",
+    ),
+    click.option(
+        "--trials", type=options.POSITIVE, help="Random splits for each N.  [default: 10]"
+    ),
+    click.option(
+        "--seed", type=click.IntRange(0), help="Of the splits and the noise.  [default: 0]"
+    ),
+    click.option(
+        "--perturb",
+        metavar="NAME,...",
+        multiple=True,
+        callback=_split_commas,
+        help="Also score changed queries: turn, zoom, contrast, blur, noise, jpeg.",
+    ),
+    click.option(
+        "-k",
+        metavar="K,...",
+        multiple=True,
+        default=["10"],
+        callback=_counts,
+        help="Depths for precision and recall.  [default: 10]",
+    ),
+    click.option("--rerank/--no-rerank", default=True, help="Also re-rank.  [default: yes]"),
+    click.option(
+        "--cluster/--no-cluster", default=True, help="Also score K-means.  [default: yes]"
+    ),
+)
+_methods = options.together(
+    click.option(
+        "--method",
+        "methods",
+        metavar="NAME,...",
+        multiple=True,
+        callback=_split_commas,
+        help="Presets, plain, lbp, zoom, or all.  [default: plain,paper,default]",
+    ),
+    options.preset,
+    click.option("--colour", is_flag=True, help="Add colour to the surface preset."),
+    click.option(
+        "--features",
+        multiple=True,
+        type=options.INPUT,
+        help="Your own features: .npz, .npy or a table.",
+    ),
+    click.option(
+        "--metric",
+        multiple=True,
+        type=click.Choice(_METRICS.split(", ")),
+        help="How to compare them; one for each file, or for all.",
+    ),
+    click.option(
+        "--orientations", type=int, help="Their ring size, for flat rows under the oms metric."
+    ),
+    click.option(
+        "--matrix",
+        multiple=True,
+        type=options.INPUT,
+        help="Your own matrix: .npz, .npy or a table.",
+    ),
+    click.option(
+        "--holds",
+        multiple=True,
+        type=click.Choice(["distances", "similarities"]),
+        help="What it holds; one for each file, or for all.",
+    ),
+    options.turns,
+    options.scale_shifts,
+    options.weights,
+)
+_output = options.together(
+    click.option(
+        "--show",
+        multiple=True,
+        type=click.Choice(["splits", "classes", "confusion"]),
+        help="A further table. May be repeated.",
+    ),
+    click.option(
+        "--format",
+        "form",
+        type=click.Choice([*_FORMATS.values()]),
+        help="Of standard output.  [default: text]",
+    ),
+    options.as_json,
+    click.option(
+        "-o",
+        "--output",
+        "outputs",
+        type=options.OUTPUT,
+        multiple=True,
+        help=f"Also write a {', '.join(_FORMATS)} file. May be repeated.",
+    ),
+    click.option(
+        "--plot",
+        "plots",
+        type=options.OUTPUT,
+        multiple=True,
+        help="Also draw a .png, .svg or .pdf file. May be repeated.",
+    ),
+    options.overwrite,
 )
 
 
 @click.command()
-@click.argument(
-    "source", required=False, type=click.Path(exists=True, file_okay=False, path_type=Path)
-)
-@click.option(
-    "--labels", type=options.INPUT, help="A table of names and classes.  [default: folder names]"
-)
-@click.option(
-    "--queries",
-    type=click.Path(exists=True, file_okay=False, path_type=Path),
-    help="A separate index or folder of queries.",
-)
-@click.option(
-    "--query-labels", type=options.INPUT, help="A table of the queries' names and classes."
-)
-@options.encoding
-@click.option(
-    "--method",
-    "chosen",
-    multiple=True,
-    type=click.Choice(["plain", "paper", "fused", "default", "zoom"]),
-    help="Score only these of omsfast's methods.",
-)
-@click.option(
-    "--features",
-    multiple=True,
-    type=options.INPUT,
-    help="Your own features: .npz, .npy or a table.",
-)
-@click.option(
-    "--metric",
-    multiple=True,
-    type=click.Choice(_METRICS),
-    help="How to compare them; one for each file, or for all.",
-)
-@click.option(
-    "--orientations", type=int, help="Their ring size, for flat rows under the oms metric."
-)
-@click.option(
-    "--matrix", multiple=True, type=options.INPUT, help="Your own matrix: .npz, .npy or a table."
-)
-@click.option(
-    "--holds",
-    multiple=True,
-    type=click.Choice(["distances", "similarities"]),
-    help="What it holds; one for each file, or for all.",
-)
-@click.option(
-    "-k",
-    "ks",
-    multiple=True,
-    default=[10],
-    type=options.POSITIVE,
-    show_default=True,
-    help="A depth for precision and recall. May be repeated.",
-)
-@click.option("--cluster/--no-cluster", default=True, help="Also score K-means.  [default: yes]")
-@options.turns
-@options.scale_shifts
-@options.preset
-@options.weights
-@options.as_json
-@click.option("--plot", type=options.OUTPUT, help="Also write a .png of the scores.")
-@options.overwrite
+@_items
+@_protocol
+@_methods
+@_output
 @options.jobs
 def evaluate(
-    ks: tuple[int, ...],
-    cluster: bool,
+    show: tuple[str, ...],
+    form: str | None,
     as_json: bool,
-    plot: Path | None,
+    outputs: tuple[Path, ...],
+    plots: tuple[Path, ...],
     overwrite: bool,
     **what: Any,
 ) -> None:
-    """Score methods side by side on labelled images.
+    """Score methods side by side on labelled images: retrieval, or classification of splits.
 
     SOURCE is an index, or a folder with a folder for each class. With your own features or
     matrix it may be left out.
     """
-    options.check_output(plot, overwrite, ".png")
-    features = _paired(what.pop("features"), what.pop("metric"), "--features", "--metric")
-    matrices = _paired(what.pop("matrix"), what.pop("holds"), "--matrix", "--holds")
-    if what["source"] is None and (what["queries"] or not (features or matrices)):
+    for path in outputs:
+        options.check_output(path, overwrite, *_FORMATS)
+    for path in plots:
+        options.check_output(path, overwrite, ".png", ".svg", ".pdf")
+    if as_json and form not in (None, "json"):
+        raise click.UsageError(f"--json contradicts --format {form}")
+    what["features"] = _paired(what["features"], what.pop("metric"), "--features", "--metric")
+    what["matrices"] = _paired(what.pop("matrix"), what.pop("holds"), "--matrix", "--holds")
+    what["methods"] = what["methods"] or None
+    _check_usage(what)
+    from omsfast.report.score_tables import formatted
+
+    results = omsfast.evaluate(track=tracked, **options.given(what))
+    shown = {*show, *["splits"] * (len(what["test"]) > 1)}
+    further = [name for name in ("splits", "classes", "confusion") if name in shown]
+    tables = ["scores", "differences", "robustness", *further]
+    for path in outputs:
+        write_whole(path, formatted(results, tables, _FORMATS[path.suffix.lower()]).encode())
+    for path in plots:
+        from omsfast.report.score_plots import plot_results
+
+        plot_results(path, results, "confusion" in show)
+    for note in results.notes:
+        say(printable(note))
+    click.echo(formatted(results, tables, "json" if as_json else form or "text"), nl=False)
+    finish(results.skipped, True)
+
+
+def _check_usage(what: dict[str, Any]) -> None:
+    if what["source"] is None and (what["queries"] or not (what["features"] or what["matrices"])):
         raise click.UsageError("give an index or a folder, or else only --features or --matrix")
-    if "zoom" in what["chosen"] and not what["scale_shifts"]:
+    if "zoom" in (what["methods"] or ()) and not what["scale_shifts"]:
         raise click.UsageError("--method zoom needs --scale-shifts")
     if what["query_labels"] and not (what["queries"] or (what["labels"] and not what["source"])):
         raise click.UsageError("--query-labels needs --queries, or --labels and no SOURCE")
-    from omsfast.evaluation.protocol import prepare, score_methods
-
-    trial = prepare(features=features, matrices=matrices, **options.given(what))
-    if trial.has_seen_labels:
-        say("This index has learnt from labels, so its scores on the same images are too high.")
-    with progress_bar(len(trial.methods) * len(trial.queries.names), "queries") as bar:
-        results = list(score_methods(trial, sorted(set(ks)), cluster, what["n_jobs"], bar.update))
-    if lonely := len(trial.queries.names) - results[0].retrieval.queries:
-        say(
-            f"Left out {lonely:,} of the queries, which have no other image of their class to find."
-        )
-    if plot:
-        from omsfast.report.score_plots import plot_scores
-
-        plot_scores(plot, results)
-    if as_json:
-        methods = {
-            r.method: {**asdict(r.retrieval), "clustering_accuracy": r.clustering_accuracy}
-            for r in results
-        }
-        click.echo(json.dumps({"gallery": len(trial.gallery.names), "methods": methods}))
-    else:
-        click.echo(
-            f"{counted(len(trial.gallery.names), 'item')} in {len(set(trial.gallery.labels)):,} "
-            "classes; scores in per cent"
-        )
-        _print(results)
-    finish(trial.skipped, True)
+    if what["trials"] and not what["per_class"]:
+        raise click.UsageError("--trials needs --per-class")
 
 
 def _paired(
@@ -148,21 +226,3 @@ def _paired(
     if len(kinds) != len(files) and not (files and len(kinds) == 1):
         raise click.UsageError(f"{option} needs {partner}: one for each file, or one for all")
     return list(zip(files, kinds * len(files), strict=False))
-
-
-def _print(results: list["Result"]) -> None:
-    at_k = [f"{kind}@{k}" for k in results[0].retrieval.precision for kind in "PR"]
-    rows = []
-    for result in results:
-        scores = result.retrieval
-        shares = [share[k] for k in scores.precision for share in (scores.precision, scores.recall)]
-        overall = (
-            scores.r_precision,
-            scores.mean_average_precision,
-            scores.nearest_neighbour,
-            result.clustering_accuracy,
-        )
-        rows.append(
-            [result.method, *("-" if s is None else f"{100 * s:.1f}" for s in (*shares, *overall))]
-        )
-    print_table(["method", *at_k, "R-precision", "mAP", "1-NN", "clustering"], rows)

@@ -1,12 +1,14 @@
 """Results go to standard output; progress and warnings to standard error."""
 
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from omsfast.errors import ImageError
+from omsfast.runtime.text import in_columns
+from omsfast.runtime.text import printable as printable
 
 if TYPE_CHECKING:
     from tqdm import tqdm
@@ -18,20 +20,14 @@ def say(message: str) -> None:
     click.echo(message, err=True)
 
 
-def printable(text: object) -> str:
-    """A file's name can hold anything, but must not steer the terminal."""
-    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in str(text))
-
-
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     lines = [list(header), *([printable(cell) for cell in row] for row in rows)]
-    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
-    for line in lines:
-        click.echo("  ".join(map(str.ljust, line, widths)).rstrip())
+    for line in in_columns(lines):
+        click.echo(line)
 
 
 def progress_bar(total: int, unit: str) -> "tqdm[Any]":
@@ -49,6 +45,15 @@ def progress_bar(total: int, unit: str) -> "tqdm[Any]":
         smoothing=0.05,
         nrows=20,  # tqdm shows nothing on a terminal that reports no size
     )
+
+
+def tracked(items: Iterable[Any], stage: str, count: int | None) -> Iterator[Any]:
+    """The items of one stage of the work, under a progress bar."""
+    with progress_bar(count or 0, "items") as bar:
+        bar.set_description(printable(stage), refresh=False)
+        for item in items:
+            yield item
+            bar.update()
 
 
 def finish(skipped: Sequence[ImageError], anything_done: bool) -> None:

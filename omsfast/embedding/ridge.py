@@ -46,6 +46,15 @@ class Ridge:
         return np.unique(self.labels)[winners], nearest
 
 
+def balanced_examples(labels: Array) -> Array:
+    """The positions of those to learn from; of too many, a seeded sample that evens out classes."""
+    positions = np.random.default_rng(0).permutation(len(labels))
+    classes = np.unique(labels[positions], return_inverse=True)[1]
+    order = np.argsort(classes, kind="stable")
+    turn_in_class = np.arange(len(order)) - np.searchsorted(classes[order], classes[order])
+    return np.sort(positions[order[np.argsort(turn_in_class, kind="stable")[:MOST_EXAMPLES]]])
+
+
 def _compare(fusion: Fusion, first: Array, second: Array) -> tuple[Array, Array]:
     """The kernel, and the fused distances.
 

@@ -7,16 +7,25 @@ classified correctly, after training on n others of each class.
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from omsfast.embedding.fusion import Fusion
-from omsfast.embedding.ridge import Ridge
-from omsfast.embedding.scaling import Scaling
 from omsfast.embedding.selection import emphasised
 from omsfast.errors import InputError
-from omsfast.index.settings import Settings
+from omsfast.evaluation.catalogue import Catalogue
+from omsfast.evaluation.classification import Classification
+from omsfast.evaluation.collection import Records
+from omsfast.evaluation.methods import Classifier, Entry, Method, Space, ridge
+from omsfast.evaluation.results import Results
+from omsfast.evaluation.retrieval import Gallery, Retrieval
+from omsfast.evaluation.scores import Items, Relevance
+from omsfast.evaluation.splits import random_split
+from omsfast.evaluation.trial import Trial
+from omsfast.index.ingest.listing import Track
+from omsfast.index.presets import new_settings
+from omsfast.runtime.blocks import thread_count
 from omsfast.runtime.memory import Array
 from omsfast.search.reranking import PHOTO_RERANKER
 
@@ -51,128 +60,130 @@ class Ablation:
     accuracy: dict[int, float]  # by training images a class
 
 
-@dataclass(frozen=True)
-class Photos:
+class Photos(NamedTuple):
+    items: Items
     records: Array
-    labels: Array
-    rows: Array  # each one's place in the whole collection
 
-    def __getitem__(self, which: Array) -> "Photos":
-        return Photos(self.records[which], self.labels[which], self.rows[which])
+
+@dataclass(eq=False, kw_only=True)
+class Variant(Method):
+    """A fusion that was normalised on all of `photos`, as in an index, but never on labels."""
+
+    fusion: Fusion
+    photos: Photos
+    rough_sets: RoughSets = emphasised
+
+    def space(self, gallery: Records, queries: Array) -> Space:
+        return Space(self.fusion.place, self.fusion.matrix, reranker=PHOTO_RERANKER)
+
+    def facts(self) -> dict[str, Any]:
+        return self.fusion.as_dict()
+
+    def classifier(self, records: Array, labels: Array) -> Classifier:
+        fusion = self.fusion
+        if self.rough_sets and fusion.scalings:
+            fusion = self.rough_sets(fusion, records, labels, self.photos.records)
+        return ridge(fusion, records, labels)
+
+    @property
+    def entry(self) -> Entry:
+        return Entry(self, self.photos.records, self.photos.records)
 
 
 class Experiment:
-    """Normalisation is fitted on all the images at hand, as in an index, but never on labels."""
-
-    def __init__(
-        self,
-        records: Array,
-        labels: Array,
-        settings: Settings,
-        trials: int,
-        seed: int,
-        threads: int,
-    ) -> None:
-        self.photos = Photos(records, labels, np.arange(len(records)))
-        self.settings, self.trials, self.seed, self.threads = settings, trials, seed, threads
-        counts = np.unique(labels, return_counts=True)[1]
+    def __init__(self, data: Any, trials: int, seed: int, n_jobs: int | None, track: Track) -> None:
+        self.trials, self.seed, self.threads = trials, seed, thread_count(n_jobs)
+        trial = Trial.of_images(data)
+        trial.count_classes()
+        index = trial.index(refitted=True)
+        self.settings = index.settings if index else new_settings("photo")
+        catalogue = Catalogue(index, None if index else "photo", options={"n_jobs": n_jobs})
+        (entry,) = trial.describe(catalogue.choose("default"), track)
+        self.photos, self.skipped = Photos(trial.gallery.items, entry.queries), trial.skipped
+        counts = np.unique(self.photos.items.labels, return_counts=True)[1]
         self.training = [n for n in TRAINING if n < counts.min()]
-        if len(counts) < 2 or not self.training:
+        if not self.training:
             raise InputError(f"this needs two folders or more, of over {TRAINING[0]} images each")
-        self.sizes = [size for size in PUBLISHED if size <= len(records)] or [len(records)]
+        self.sizes = [size for size in PUBLISHED if size <= counts.sum()] or [int(counts.sum())]
 
     def table(self, size: int) -> dict[int, Accuracy]:
         """By training images a class. Each trial draws classes until it has `size` images."""
-        scores: dict[int, list[float]] = {n: [] for n in self.training}
-        for trial in range(self.trials):
-            photos = self.drawn(size, trial)
-            fusion = self.fusion(photos)
-            for n, found in scores.items():
-                found.append(self._accuracy(fusion, photos, n, trial, emphasised))
+        trials = [
+            self._accuracies(self.default(self._drawn(size, trial)), self.training, [trial])
+            for trial in range(self.trials)
+        ]
+        scores = {n: [trial[n] for trial in trials] for n in self.training}
         return {n: Accuracy(float(np.mean(s)), float(np.std(s))) for n, s in scores.items()}
 
     def ablation(self) -> Iterator[tuple[str, Ablation]]:
         """On the first trial's smallest set of images."""
-        photos = self.drawn(self.sizes[0], 0)
-        default = self.fusion(photos)
-        yield "default", self._scores(default, photos)
-        yield "half of the attributes", self._scores(default, photos, partial(emphasised, keep=0.5))
-        yield "no rough sets", self._scores(default, photos, None)
+        sizes = [n for n in _ABLATED_TRAINING if n in self.training]
+        for variant in self._variants():
+            results, items = Results(), variant.photos.items
+            retrieval = Retrieval(Relevance(items, items), [DEPTH], n_jobs=self.threads)
+            retrieval.run(variant.entry, [], results)
+            plain, reranked = (100 * record[f"precision_at_{DEPTH}"] for record in results)
+            accuracies = self._accuracies(variant, sizes, [*range(self.trials)])
+            yield variant.name, Ablation(plain, reranked, accuracies)
+
+    def sample_hits(self, count: int) -> Iterator[list[tuple[str, str]]]:
+        """For so many classes, the name and class of the first image, and then of its hits."""
+        items, records = photos = self._drawn(self.sizes[0], 0)
+        gallery = Gallery(self.default(photos).space(records, records), records)
+        relevance = Relevance(items, items)
+        for query in np.unique(items.labels, return_index=True)[1][:count]:
+            point = gallery.space.place(records[[query]])
+            ranking = relevance.ranked(query, gallery.distances(point)[0], PHOTO_RERANKER.shortlist)
+            hits = gallery.reranked([ranking])[0][:DEPTH]
+            yield [(items.names[at], items.labels[at]) for at in (query, *hits)]
+
+    def default(self, photos: Photos, name: str = "default") -> Variant:
+        scheme = self.settings.scheme
+        fusion = scheme.fusion(scheme.fitted(photos.records), self.threads)
+        return Variant(name=name, fusion=fusion, photos=photos)
+
+    def _variants(self) -> Iterator[Variant]:
+        default = self.default(self._drawn(self.sizes[0], 0))
+        scalings, weights = default.fusion.all_scalings, default.fusion.weights
+        fused = partial(Fusion, turns=self.settings.turns, threads=self.threads)
+        yield default
+        yield replace(
+            default, name="half of the attributes", rough_sets=partial(emphasised, keep=0.5)
+        )
+        smooth = replace(default, name="no rough sets", rough_sets=None)
+        yield smooth
         plain = {
             name: replace(s, rows=1) for name, s in self.settings.scheme.scalings(None).items()
         }
-        unscaled = self._fused(plain, default.weights)
-        yield (
-            "no normalisation",
-            self._scores(unscaled, photos, None),
-        )  # they would normalise
+        # Rough sets would normalise.
+        yield replace(smooth, name="no normalisation", fusion=fused(plain, weights))
         for share in _MISSING:
-            damaged = self._with_missing(photos, share)
-            yield f"{share:.0%} missing", self._scores(self.fusion(damaged), damaged)
-        scalings = default.all_scalings
-        yield (
-            "all, equally",
-            self._scores(self._fused(scalings, dict.fromkeys(scalings, 1)), photos),
+            yield self.default(self._with_missing(default.photos, share), f"{share:.0%} missing")
+        yield replace(
+            default, name="all, equally", fusion=fused(scalings, dict.fromkeys(scalings, 1))
         )
         for name in scalings:
-            alone = self._fused(scalings, {name: 1})
-            yield f"{name} alone", self._scores(alone, photos, None)
+            yield replace(smooth, name=f"{name} alone", fusion=fused(scalings, {name: 1}))
 
-    def drawn(self, size: int, trial: int) -> Photos:
-        generator = np.random.default_rng([self.seed, trial])
-        names, counts = np.unique(self.photos.labels, return_counts=True)
+    def _drawn(self, size: int, trial: int) -> Photos:
+        generator, (items, records) = np.random.default_rng([self.seed, trial]), self.photos
+        names, counts = np.unique(items.labels, return_counts=True)
         order = generator.permutation(len(names))
         taken = max(2, np.searchsorted(np.cumsum(counts[order]), size) + 1)
-        return self.photos[np.isin(self.photos.labels, names[order[:taken]])]
+        rows = np.flatnonzero(np.isin(items.labels, names[order[:taken]])).tolist()
+        chosen = Items([items.names[at] for at in rows], [items.labels[at] for at in rows])
+        return Photos(chosen, records[rows])
 
-    def fusion(self, photos: Photos) -> Fusion:
-        scheme = self.settings.scheme
-        return scheme.fusion(scheme.fitted(photos.records), self.threads)
-
-    def _fused(self, scalings: dict[str, Scaling], weights: dict[str, float]) -> Fusion:
-        return Fusion(scalings, weights, self.settings.turns, self.threads)
-
-    def _scores(self, fusion: Fusion, photos: Photos, rough: RoughSets = emphasised) -> Ablation:
-        accuracy = {
-            n: np.mean([self._accuracy(fusion, photos, n, t, rough) for t in range(self.trials)])
-            for n in _ABLATED_TRAINING
-            if n in self.training
-        }
-        plain, reranked = (
-            100 * float((photos.labels[best_hits(distances)] == photos.labels[:, None]).mean())
-            for distances in fused_and_reranked(fusion, photos)
-        )
-        return Ablation(plain, reranked, {n: float(mean) for n, mean in accuracy.items()})
-
-    def _accuracy(
-        self, fusion: Fusion, photos: Photos, n: int, trial: int, rough: RoughSets
-    ) -> float:
-        generator = np.random.default_rng([self.seed, trial, n])
-        is_example = np.zeros(len(photos.labels), bool)
-        for name in np.unique(photos.labels):
-            is_example[generator.choice(np.flatnonzero(photos.labels == name), n, False)] = True
-        examples, rest = photos[is_example], photos[~is_example]
-        if rough and fusion.scalings:
-            fusion = rough(fusion, examples.records, examples.labels, photos.records)
-        found = Ridge.fit(fusion, examples.records, examples.labels).predict(rest.records)[0]
-        return 100 * float((found == rest.labels).mean())
+    def _accuracies(
+        self, variant: Variant, sizes: list[int], trials: list[int]
+    ) -> dict[int, float]:
+        results, items = Results(), variant.photos.items
+        splits = [random_split(items, n, self.seed, trial) for n in sizes for trial in trials]
+        Classification(np.array(items.labels), splits).run(variant.entry, [], results)
+        return {record["per_class"]: 100 * record["classifier"] for record in results}
 
     def _with_missing(self, photos: Photos, share: float) -> Photos:
         generator, records = np.random.default_rng(self.seed), photos.records.copy()
         for name in self.settings.descriptors:
             records[name][generator.random(len(records)) < share] = np.nan
-        return replace(photos, records=records)
-
-
-def fused_and_reranked(fusion: Fusion, photos: Photos) -> tuple[Array, Array]:
-    """Two square matrices: without the graph of neighbours, and with it, as searches have them."""
-    points = fusion.place(photos.records)
-    fused = fusion.matrix(points, points)
-    others = np.where(np.eye(len(fused), dtype=bool), np.inf, fused)
-    pulled = [PHOTO_RERANKER.pulled(row, lambda near: fused[np.ix_(near, near)]) for row in others]
-    return fused, np.array(pulled)
-
-
-def best_hits(distances: Array) -> Array:
-    others = np.where(np.eye(len(distances), dtype=bool), np.inf, distances)
-    return np.argsort(others, 1, kind="stable")[:, : min(DEPTH, len(others) - 1)]
+        return photos._replace(records=records)

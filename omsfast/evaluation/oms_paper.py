@@ -8,21 +8,23 @@ from typing import NamedTuple
 
 import numpy as np
 
-from omsfast.embedding.whitener import Whitener
 from omsfast.errors import ImageError, InputError
-from omsfast.evaluation.methods import Method, baselines, by_oms
+from omsfast.evaluation.catalogue import Catalogue
+from omsfast.evaluation.methods import Entry
+from omsfast.evaluation.retrieval import Gallery, Retrieval
 from omsfast.evaluation.rotated import Crops, cut_crops
-from omsfast.evaluation.scores import Items, clustering_accuracy, retrieval_scores
-from omsfast.features.extract import extract
+from omsfast.evaluation.scores import Relevance, clustering_accuracy
+from omsfast.evaluation.trial import Trial
 from omsfast.features.recipe import MAX_PIXELS
 from omsfast.images.find import File, find_images
 from omsfast.images.picture import size_limit
 from omsfast.images.reading import read_page
-from omsfast.index.presets import new_settings
+from omsfast.index.ingest.listing import Track
 from omsfast.runtime.memory import Array
 
 TEXTURES = 1, 11, 20, 26, 49, 52, 56, 65, 76, 95
 SIDE, DEPTH = 320, 64
+METHODS = "plain", "paper", "default"
 
 _ANGLES, _CROPS_PER_ANGLE, _QUERIES_PER_CLASS = range(0, 160, 20), 8, 2
 _PLATE = re.compile(r"(?:(?:.*[\W_])?d[-_ ]?)?0*(\d+)", re.IGNORECASE)
@@ -104,15 +106,13 @@ def paper_set(textures: dict[str, Array], seed: int) -> Crops:
 
 
 def reproduce(
-    textures: dict[str, Array], trials: int, seed: int, n_jobs: int | None
+    textures: dict[str, Array], trials: int, seed: int, n_jobs: int | None, track: Track
 ) -> dict[str, Outcome]:
     """Plain Gabor, the published OMS and the default, on the same crops, starts and queries."""
     crops = paper_set(textures, seed)
-    raw = extract(crops.images, new_settings("texture").recipe.bank, n_jobs=n_jobs)
-    whitened = Whitener(n_jobs=n_jobs).fit_transform(raw)
-    default = by_oms(
-        "default", whitened, whitened, substeps=new_settings("texture").substeps, n_jobs=n_jobs
-    )
+    trial = Trial.of_images(crops.images, crops.labels)
+    methods = Catalogue(options={"n_jobs": n_jobs}).choose({name: name for name in METHODS})
+    entries = trial.describe(methods, track)
     generator = np.random.default_rng(seed)
     queries = np.concatenate(
         [
@@ -121,29 +121,31 @@ def reproduce(
         ]
     )
     seeds = generator.integers(1 << 32, size=(len(PUBLISHED_OMS), trials))
-    return {
-        method.name: _run(method, crops.labels, queries, seeds)
-        for method in (*baselines(raw, raw, n_jobs), default)
-    }
+    relevance = Relevance(trial.queries.items, trial.gallery.items)
+    retrieval = Retrieval(relevance, n_jobs=n_jobs)
+    return {entry.method.name: _run(entry, retrieval, queries, seeds) for entry in entries}
 
 
-def _run(method: Method, labels: Array, queries: Array, seeds: Array) -> Outcome:
-    assert method.cluster is not None
+def _run(entry: Entry, retrieval: Retrieval, queries: Array, seeds: Array) -> Outcome:
+    space = entry.method.space(entry.gallery, entry.queries)
+    gallery, labels = Gallery(space, entry.gallery), retrieval.relevance.gallery_classes
+    points = space.place(entry.queries)
     by_epochs = {}
     for epochs, row in zip(PUBLISHED_OMS, seeds.tolist(), strict=True):
         found = (
-            method.cluster(len(set(labels)), max_iter=epochs, random_state=seed) for seed in row
+            space.clusters(points, len(set(labels)), max_iter=epochs, random_state=seed)
+            for seed in row
         )
         accuracies = [100 * clustering_accuracy(labels, clusters) for clusters in found]
         by_epochs[epochs] = Spread(min(accuracies), max(accuracies), sum(accuracies) / len(row))
     # As in the paper, a query is in the database, so all 64 of its class can be found.
-    top = np.argsort(method.distances(slice(None))[queries], kind="stable")[:, :DEPTH]
+    top = np.argsort(gallery.distances(points[queries]), kind="stable")[:, :DEPTH]
     precision = 100 * np.cumsum(labels[top] == labels[queries, None], 1) / np.arange(1, DEPTH + 1)
-    items = Items([str(row) for row in range(len(labels))], labels.tolist())
+    (scores,), _ = retrieval.rankings(gallery, entry.queries, rerank=False)
     return Outcome(
         by_epochs,
         Spread(*np.mean(list(by_epochs.values()), 0).tolist()),
         precision[:, -1].tolist(),
         precision.mean(0).tolist(),
-        100 * retrieval_scores(method.distances, items, items, [], n_jobs=1).r_precision,
+        100 * scores.mean().r_precision,
     )

@@ -1,7 +1,8 @@
 """Retrieval and clustering scores. Rankings are streamed, so no full matrix is ever held."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -9,21 +10,41 @@ from omsfast.errors import InputError
 from omsfast.runtime.blocks import thread_count
 from omsfast.runtime.memory import Array
 from omsfast.runtime.thread_pool import ThreadPool
-from omsfast.search.heap import join_keys
+from omsfast.search.heap import join_keys, split_keys
 from omsfast.tables.names import image_of
 
 RECALL_LEVELS = np.linspace(0, 1, 21)
 
 _BLOCK_DISTANCES = 1 << 24
+_LEAST_BLOCK = 4  # queries, which share one pass over a gallery on disk
+_LARGEST_BLOCK = 1024
+_KEYED_AT_ONCE = 1 << 20
 _LAST = np.iinfo(np.int64).max - 1
+
+
+class Ranking(NamedTuple):
+    """One query's."""
+
+    ranks: Array  # of the relevant rows, from 1
+    competing: int  # the rows outside its own group
+    nearest: Array  # the first few of those
+    distances: Array  # to them
+
+
+# Given the rankings of some queries, it gives each one's nearest rows in a new order.
+Reorder = Callable[[list[Ranking]], list[Array]]
 
 
 @dataclass(frozen=True)
 class Items:
-    """Named, labelled rows. Those of one image never count as each other's hits."""
+    """Named, labelled rows. Those of one group never count as each other's hits."""
 
     names: Sequence[str]
     labels: Sequence[str]
+    groups: Sequence[str] | None = None  # by default, a row's image
+
+    def each_group(self) -> Iterable[str]:
+        return self.groups or map(image_of, self.names)
 
 
 @dataclass(frozen=True)
@@ -39,6 +60,57 @@ class Scores:
     precision_by_recall: list[float]  # interpolated, at `RECALL_LEVELS`
 
 
+class Relevance:
+    """Which rows of the gallery each query should find. It keeps two numbers for each row."""
+
+    def __init__(self, queries: Items, gallery: Items) -> None:
+        classes: dict[str, int] = {}
+        groups: dict[str, int] = {}
+        self.query_classes = codes(queries.labels, classes)
+        self.gallery_classes = codes(gallery.labels, classes)
+        self.classes = [*classes]
+        self._query_groups = codes(queries.each_group(), groups)
+        self._gallery_groups = np.fromiter((groups.get(g, -1) for g in gallery.each_group()), "i4")
+
+    def ranked(self, query: int, distances: Array, depth: int) -> Ranking:
+        # One integer sorts by distance, then by row, and its last bit says if the row is relevant.
+        keys = np.empty(len(distances), np.int64)
+        for start in range(0, len(keys), _KEYED_AT_ONCE):
+            part = distances[start : start + _KEYED_AT_ONCE].astype("f4") + np.float32(0)  # not -0
+            keys[start : start + len(part)] = join_keys(part, 2 * (start + np.arange(len(part))))
+        keys |= self.gallery_classes == self.query_classes[query]
+        excluded = self._gallery_groups == self._query_groups[query]
+        keys[excluded] = _LAST
+        keys.sort()
+        competing = len(keys) - int(np.count_nonzero(excluded))
+        distances, places = split_keys(keys[: min(competing, depth)])
+        ranks = np.flatnonzero(keys.astype(np.uint8) & 1) + 1
+        return Ranking(ranks, competing, places // 2, distances)
+
+
+class QueryScores:
+    """Each query's scores, and the class of its first hit; NaN if it has nothing to find."""
+
+    def __init__(self, count: int, ks: Sequence[int]) -> None:
+        self.ks = ks
+        self.first_class = np.full(count, -1)
+        self._depths = np.array([1, *ks])
+        self._table = np.full((count, 2 * len(self._depths) + 2 + len(RECALL_LEVELS)), np.nan)
+
+    def record(self, query: int, ranks: Array, competing: int, first_class: int) -> None:
+        self._table[query] = _from_ranks(ranks, self._depths, competing)
+        self.first_class[query] = first_class
+
+    def mean(self, queries: Array | slice = slice(None)) -> Scores:
+        table = self._table[queries][self.first_class[queries] >= 0]
+        if len(table) == 0:
+            raise InputError("no query has another image of its class to find")
+        ends = np.cumsum([len(self._depths), len(self._depths), 2])
+        precision, recall, overall, curve = (p.tolist() for p in np.split(table.mean(0), ends))
+        at_k = [dict(zip(self.ks, values[1:], strict=True)) for values in (precision, recall)]
+        return Scores(len(table), at_k[0], at_k[1], overall[0], overall[1], precision[0], curve)
+
+
 def retrieval_scores(
     distances: Callable[[slice], Array],
     queries: Items,
@@ -47,43 +119,48 @@ def retrieval_scores(
     n_jobs: int | None = None,
 ) -> Scores:
     """`distances(rows)` gives those queries' distances to the whole gallery. Ties go by row."""
-    count, size = len(queries.names), len(gallery.names)
-    classes = _codes([*queries.labels, *gallery.labels])
-    images = _codes([image_of(name) for name in (*queries.names, *gallery.names)])
-    depths, places = np.array([1, *ks]), 2 * np.arange(size)
+    return score_rankings(distances, Relevance(queries, gallery), ks, n_jobs)[0].mean()
+
+
+def score_rankings(
+    distances: Callable[[slice], Array],
+    relevance: Relevance,
+    ks: Sequence[int],
+    n_jobs: int | None,
+    reorder: Reorder | None = None,
+    depth: int = 1,
+) -> list[QueryScores]:
+    """The scores by distance, and then any after `reorder` has re-ranked the first `depth` hits."""
+    count, classes = len(relevance.query_classes), relevance.gallery_classes
+    plain, reranked = QueryScores(count, ks), QueryScores(count, ks)
+    rankings: dict[int, Ranking] = {}
 
     def score(job: tuple[int, Array]) -> None:
         query, row = job
-        excluded = images[count:] == images[query]
-        # One integer sorts by distance, then by row, and its last bit says if the row is relevant.
-        keys = join_keys(row.astype(np.float32) + np.float32(0), places)  # -0 becomes 0
-        keys |= classes[count:] == classes[query]
-        keys[excluded] = _LAST
-        keys.sort()
-        if len(ranks := np.flatnonzero(keys & 1) + 1):
-            results[query] = _from_ranks(ranks, depths, size - int(excluded.sum()))
+        if len((ranking := relevance.ranked(query, row, depth)).ranks):
+            rankings[query] = ranking
+            plain.record(query, ranking.ranks, ranking.competing, classes[ranking.nearest[0]])
 
-    results = np.full((count, 2 * len(depths) + 2 + len(RECALL_LEVELS)), np.nan)
-    step = max(1, _BLOCK_DISTANCES // max(size, 1))
-    with ThreadPool(thread_count(n_jobs)) as pool:
+    rows_in_block = _BLOCK_DISTANCES // len(classes)
+    step = min(max(_LEAST_BLOCK, rows_in_block), _LARGEST_BLOCK)
+    # Each thread holds a whole ranking, so a very large gallery gets fewer of them.
+    with ThreadPool(min(thread_count(n_jobs), max(1, rows_in_block))) as pool:
         for start in range(0, count, step):
             pool.share(score, enumerate(distances(slice(start, start + step)), start))
-    results = results[~np.isnan(results[:, 0])]
-    if len(results) == 0:
-        raise InputError("no query has another image of its class to find")
-    precision, recall, (r_precision, average), curve = (
-        part.tolist()
-        for part in np.split(results.mean(0), np.cumsum([len(depths), len(depths), 2]))
-    )
-    at_k = [dict(zip(ks, values[1:], strict=True)) for values in (precision, recall)]
-    return Scores(len(results), at_k[0], at_k[1], r_precision, average, precision[0], curve)
+            orders = reorder([*rankings.values()]) if reorder and rankings else []
+            for (query, ranking), nearest in zip(rankings.items(), orders, strict=False):
+                first = np.flatnonzero(classes[nearest] == relevance.query_classes[query]) + 1
+                ranks = np.concatenate([first, ranking.ranks[len(first) :]])
+                reranked.record(query, ranks, ranking.competing, classes[nearest[0]])
+            rankings.clear()
+    return [plain, reranked] if reorder else [plain]
 
 
 def clustering_accuracy(labels: Sequence[str] | Array, clusters: Array) -> float:
     """The share of items that the best one-to-one map of clusters to classes gets right."""
     from scipy.optimize import linear_sum_assignment
 
-    classes = _codes(labels)
+    classes = codes(labels, {})
     table = np.zeros((classes.max() + 1, clusters.max() + 1), int)
     np.add.at(table, (classes, clusters), 1)
     return float(table[linear_sum_assignment(table, maximize=True)].sum() / len(classes))
@@ -101,6 +178,6 @@ def _from_ranks(ranks: Array, depths: Array, candidates: int) -> Array:
     )
 
 
-def _codes(values: Sequence[str] | Array) -> Array:
-    numbers: dict[str, int] = {}
-    return np.array([numbers.setdefault(value, len(numbers)) for value in values], np.int32)
+def codes(values: Iterable[str], numbers: dict[str, int]) -> Array:
+    """A number for each value. Those that `numbers` lacks are added to it."""
+    return np.fromiter((numbers.setdefault(value, len(numbers)) for value in values), np.int32)

@@ -13,6 +13,7 @@ from omsfast.embedding.whitening import whitening_in
 from omsfast.errors import InputError
 from omsfast.index.storage.rows import Rows
 from omsfast.index.storage.snapshot import Snapshot
+from omsfast.runtime.memory import Array
 
 if TYPE_CHECKING:
     from omsfast.index.storage.writer import Writer
@@ -77,8 +78,11 @@ def sample_of(snapshot: Snapshot) -> Rows:
     count = snapshot.manifest.count
     if count == 0:
         raise InputError("the index is empty, so there is nothing to fit")
-    positions = np.random.default_rng(0).choice(count, min(count, _SAMPLE_ROWS), replace=False)
-    return snapshot.rows_at(np.sort(positions))
+    return snapshot.rows_at(sample_positions(count))
+
+
+def sample_positions(count: int) -> Array:
+    return np.sort(np.random.default_rng(0).choice(count, min(count, _SAMPLE_ROWS), replace=False))
 
 
 def as_next_version(

@@ -1,82 +1,132 @@
-"""Results as PNG figures."""
+"""An evaluation's results as one figure, in PNG, SVG or PDF."""
 
-from collections.abc import Sequence
+import io
+import math
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
 
+import matplotlib
 import numpy as np
 from matplotlib.figure import Figure
 
-from omsfast.evaluation.oms_paper import DEPTH, PUBLISHED_OMS, PUBLISHED_PLAIN, Outcome
-from omsfast.evaluation.protocol import Result
+from omsfast.evaluation.classification import CLASSIFIERS
+from omsfast.evaluation.perturbations import PERTURBATIONS
+from omsfast.evaluation.results import Record, Results, title
 from omsfast.evaluation.scores import RECALL_LEVELS
-from omsfast.runtime.files import MARK, replacing
+from omsfast.report.score_tables import confusion_matrices, heading, series
+from omsfast.runtime.files import MARK, write_whole
+from omsfast.runtime.text import printable
 
-TITLES = {"plain": "plain Gabor", "paper": "published OMS", "default": "omsfast default"}
+_COLUMNS = 2
+_MOST_NAMED_CLASSES = 25
+_BARS = "r_precision", "mean_average_precision", "nearest_neighbour", "clustering_accuracy"
 
-
-def plot_scores(path: Path, results: Sequence[Result]) -> None:
-    figure, (curves, bars) = _figure(2)
-    names, width = ["R-precision", "mAP", "nearest\nneighbour", "clustering"], 0.8 / len(results)
-    for number, result in enumerate(results):
-        scores = result.retrieval
-        # Matplotlib reads dollars as mathematics, and hides a label that starts with _.
-        label = " " + result.method.encode(errors="replace").decode().replace("$", r"\$")
-        curves.plot(100 * RECALL_LEVELS, 100 * np.array(scores.precision_by_recall), label=label)
-        heights = (
-            scores.r_precision,
-            scores.mean_average_precision,
-            scores.nearest_neighbour,
-            result.clustering_accuracy or 0,
-        )
-        bars.bar(
-            np.arange(len(names)) - 0.4 + (number + 0.5) * width, 100 * np.array(heights), width
-        )
-    curves.set(xlabel="recall, %", ylabel="precision, %")
-    bars.set(xticks=range(len(names)), xticklabels=names, ylabel="%")
-    _save(figure, path)
+Style = Callable[[Record], dict[str, Any]]
 
 
-def plot_clustering(path: Path, outcomes: dict[str, Outcome], data: str) -> None:
-    """The paper's Figure 4."""
-    figure, (axes,) = _figure(1)
-    places = range(len(PUBLISHED_OMS))
-    for name, outcome in outcomes.items():
-        least, greatest, mean = np.transpose(list(outcome.by_epochs.values()))
-        axes.plot(places, mean, marker="o", label=TITLES[name])
-        axes.fill_between(places, least, greatest, alpha=0.2)
-    axes.plot(
-        places, [spread.mean for spread in PUBLISHED_OMS.values()], "k--", label="OMS, in the paper"
-    )
-    axes.axhline(PUBLISHED_PLAIN.mean, color="k", linestyle=":", label="plain, in the paper")
-    axes.set(xticks=places, xticklabels=list(PUBLISHED_OMS), xlabel="epoch limit")
-    axes.set(ylabel="accuracy, %: mean and range", title=f"K-means on {data}")
-    _save(figure, path)
+def plot_results(path: Path, results: Results, confusion: bool = False) -> None:
+    """Two panels of scores, one for each perturbation, and any confusion matrices."""
+    changes = _by(results.robustness, lambda record: record["perturbation"])
+    matrices = [*confusion_matrices(results.confusion)] if confusion else []
+    methods = [*results.run["methods"]]
+
+    def style(record: Record) -> dict[str, Any]:
+        colour = f"C{methods.index(record['method'])}"
+        return {"color": colour, "linestyle": "--" if record.get("reranked") else "-"}
+
+    # Class names are text, though they may hold dollars; and journals want TrueType in a PDF.
+    with matplotlib.rc_context({"text.parse_math": False, "pdf.fonttype": 42}):
+        figure, panels = new_figure(2 + len(changes) + len(matrices))
+        (_retrieval if results.rankings else _classification)(panels[:2], results, style)
+        score = "r_precision" if results.rankings else "nearest_neighbour"
+        for axes, (name, records) in zip(panels[2:], changes.items(), strict=False):
+            for own in _by(records, series).values():
+                points = sorted((record["strength"], 100 * record[score]) for record in own)
+                axes.plot(*zip(*points, strict=True), marker="o", **style(own[0]))
+            axes.set(xlabel=f"{name}: {PERTURBATIONS[name].unit}", ylabel=f"{heading(score)}, %")
+        for axes, matrix in zip(panels[2 + len(changes) :], matrices, strict=True):
+            _confusion(axes, *matrix)
+        save_figure(figure, path)
 
 
-def plot_retrieval(path: Path, outcomes: dict[str, Outcome], data: str) -> None:
-    """The paper's Figure 5."""
-    figure, (by_query, by_rank) = _figure(2)
-    for name, outcome in outcomes.items():
-        queries = range(1, len(outcome.precision_by_query) + 1)
-        by_query.plot(queries, outcome.precision_by_query, marker="o", label=TITLES[name])
-        by_rank.plot(range(1, DEPTH + 1), outcome.precision_by_rank)
-    by_query.set(xticks=queries[1::2], xlabel="query", ylabel=f"precision in the top {DEPTH}, %")
-    by_rank.set(xlabel="images retrieved", ylabel="mean precision, %")
-    figure.suptitle(f"Retrieval on {data}")
-    _save(figure, path)
-
-
-def _figure(panels: int) -> tuple[Figure, Any]:
-    figure = Figure((9, 4), layout="constrained")
-    axes = figure.subplots(1, panels, squeeze=False)[0]
-    for panel in axes:
+def new_figure(count: int) -> tuple[Figure, list[Any]]:
+    """With so many panels, for scores in per cent."""
+    rows = math.ceil(count / _COLUMNS)
+    figure = Figure((9, 0.5 + 3.5 * rows), layout="constrained")
+    panels = [figure.add_subplot(rows, min(count, _COLUMNS), 1 + at) for at in range(count)]
+    for panel in panels:
         panel.set(ylim=(0, 103), axisbelow=True)
         panel.grid(alpha=0.3)
-    return figure, axes
+    return figure, panels
 
 
-def _save(figure: Figure, path: Path) -> None:
-    figure.legend(loc="outside lower center", ncols=5, frameon=False)
-    with replacing(path) as partial:
-        figure.savefig(partial, format="png", metadata={"Software": MARK})
+def save_figure(figure: Figure, path: Path) -> None:
+    figure.legend(loc="outside lower center", ncols=4, frameon=False)
+    form, file = path.suffix[1:].lower(), io.BytesIO()
+    figure.savefig(file, format=form, metadata={"Software" if form == "png" else "Creator": MARK})
+    content = file.getvalue()
+    if form == "svg":  # its metadata lies too far in for a later run to find the mark
+        content = content.replace(b"?>\n", f"?>\n<!-- {MARK} -->\n".encode(), 1)
+    write_whole(path, content)
+
+
+def _retrieval(panels: list[Any], results: Results, style: Style) -> None:
+    curves, bars = panels
+    width = 0.8 / len(results)
+    for number, record in enumerate(results):
+        precisions = 100 * np.array(results.rankings[title(record)]["precision_by_recall"])
+        curves.plot(100 * RECALL_LEVELS, precisions, label=_label(record), **style(record))
+        bars.bar(
+            np.arange(len(_BARS)) - 0.4 + (number + 0.5) * width,
+            [100 * (record[score] or 0) for score in _BARS],
+            width,
+            color=style(record)["color"],
+            alpha=0.5 if record["reranked"] else 1,
+        )
+    curves.set(xlabel="recall, %", ylabel="precision, %")
+    bars.set(xticks=range(len(_BARS)), xticklabels=[*map(heading, _BARS)], ylabel="%")
+
+
+def _classification(panels: list[Any], results: Results, style: Style) -> None:
+    """Against the count of training images; or, with fixed splits, method beside method."""
+    for axes, score in zip(panels, CLASSIFIERS, strict=True):
+        for number, own in enumerate(_by(results, title).values()):
+            means, deviations = (
+                100 * np.array([record[name] for record in own], float)
+                for name in (score, f"{score}_deviation")
+            )
+            axes.errorbar(
+                [record["per_class"] or number for record in own],
+                means,
+                np.nan_to_num(deviations),
+                marker="o",
+                label=_label(own[0]) if axes is panels[0] else None,
+                **style(own[0]),
+            )
+        sizes = results.run.get("per_class", [])
+        axes.set(xticks=sizes, xlabel="training images a class" if sizes else "")
+        axes.set(ylabel=f"{heading(score)}: accuracy, %")
+
+
+def _confusion(axes: Any, name: str, classes: list[str], counts: list[list[int]]) -> None:
+    shares = np.array(counts) / np.maximum(np.sum(counts, 1, keepdims=True), 1)
+    axes.figure.colorbar(axes.imshow(100 * shares, "Blues", vmin=0, vmax=100), label="%")
+    axes.grid(False)
+    axes.set(ylim=(len(classes) - 0.5, -0.5), title=printable(name), xlabel="taken for")
+    if len(classes) <= _MOST_NAMED_CLASSES:
+        names = [printable(label)[:20] for label in classes]
+        axes.set_xticks(range(len(names)), names, rotation=90, fontsize="x-small")
+        axes.set_yticks(range(len(names)), names, fontsize="x-small")
+
+
+def _label(record: Record) -> str:
+    """Matplotlib hides one that starts with an underscore."""
+    return f" {printable(title(record))}"
+
+
+def _by(records: Iterable[Record], key: Callable[[Record], str]) -> dict[str, list[Record]]:
+    groups: dict[str, list[Record]] = {}
+    for record in records:
+        groups.setdefault(key(record), []).append(record)
+    return groups

@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from os.path import splitext
 from pathlib import Path
 
@@ -10,11 +10,17 @@ from omsfast.errors import InputError
 from omsfast.tables.cells import NAME_HEADINGS, Line, read_csv, without_row_numbers
 from omsfast.tables.names import Directory, report_unmatched
 
-_LABEL_HEADINGS = {"label", "class", "category"}
+LABEL_HEADINGS = "label", "class", "category"
+GROUP_HEADINGS = "group", "sample", "specimen"
 
 
 def read_labels(
-    path: Path, names: Sequence[str], complete: bool = True, encoding: str | None = None
+    path: Path,
+    names: Sequence[str],
+    complete: bool = True,
+    encoding: str | None = None,
+    headings: Sequence[str] = LABEL_HEADINGS,
+    on_unmatched: Callable[[Path, Sequence[str]], None] = report_unmatched,
 ) -> dict[str, str]:
     """The label of each of `names` that the table lists. With `complete`, it must list all."""
     directory = Directory(names)
@@ -23,10 +29,11 @@ def read_labels(
     positions = [directory.find(cells[name_column]) for _, cells in rows]
     matched = [(names[at], row) for at, row in zip(positions, rows, strict=True) if at is not None]
     others = {at for _, row in matched for at, cell in enumerate(row.cells) if cell} - {name_column}
-    columns = {at for at in others if heading[at] in _LABEL_HEADINGS} or others - {*copies}
+    columns = {at for at in others if heading[at] in headings} or others - {*copies}
     if len(columns) != 1:
         raise InputError(
-            f"{path} needs one column of labels beside the names; of several, head one 'label'"
+            f"{path} needs one column of {headings[0]}s beside the names; "
+            f"of several, head one {headings[0]!r}"
         )
     label_column = columns.pop()
     labels: dict[str, str] = {}
@@ -43,7 +50,7 @@ def read_labels(
         more = f" or {len(missing) - 1:,} more" if len(missing) > 1 else ""
         raise InputError(f"{path} has no label for {missing[0]}{more}")
     spare = (row.cells for at, row in zip(positions, rows, strict=True) if at is None)
-    report_unmatched(path, [cells[name_column] for cells in spare if cells[label_column]])
+    on_unmatched(path, [cells[name_column] for cells in spare if cells[label_column]])
     return labels
 
 
@@ -53,7 +60,7 @@ def _under_heading(lines: list[Line], directory: Directory) -> tuple[list[str], 
     for at, (_, cells) in enumerate(lines[:20]):
         if any(map(directory.has_suffix, cells)):
             break
-        if {*map(str.lower, cells)} & (NAME_HEADINGS | _LABEL_HEADINGS):
+        if {*map(str.lower, cells)} & {*NAME_HEADINGS, *LABEL_HEADINGS, *GROUP_HEADINGS}:
             start = at + 1
         elif at == 0 and not (cells[0] and any(map(directory.matches, cells))):
             start = 1
@@ -75,8 +82,8 @@ def _name_columns(
             sum(bool(splitext(cell)[1]) for cell in hits),
             bool(hits) and heading[at] in NAME_HEADINGS,
             any(map(directory.has_suffix, cells)),
-            heading[at] not in _LABEL_HEADINGS and sum(not cell.isdecimal() for cell in hits),
-            heading[at] not in _LABEL_HEADINGS and bool(hits),
+            heading[at] not in LABEL_HEADINGS and sum(not cell.isdecimal() for cell in hits),
+            heading[at] not in LABEL_HEADINGS and bool(hits),
             len(hits) == sum(map(bool, found[at])),
         )
 

@@ -38,8 +38,10 @@ class Named(NamedTuple):
             values=self.values[found], rows=[*itertools.compress(self.rows, found)]
         )
 
-    def positions(self, groups: Sequence[Sequence[str]], columns: bool = False) -> list[Array]:
-        """Where each name of each group is. Every row, or column, must be used by just one name."""
+    def positions(
+        self, groups: Sequence[Sequence[str]], columns: bool = False, whole: bool = True
+    ) -> list[Array]:
+        """Where each name of each group is. With `whole`, every row or column must be used."""
         own = (self.columns or self.rows) if columns else self.rows
         kind, directory = "column" if columns else "row", Directory(own)
         users: dict[int, str] = {}
@@ -51,7 +53,7 @@ class Named(NamedTuple):
                 raise InputError(
                     f"{own[position]} in {self.path} could be {users[position]} or {name}"
                 )
-        if len(users) < len(own):
+        if whole and len(users) < len(own):
             spare = own[min(set(range(len(own))) - users.keys())]
             raise InputError(
                 f"{self.path} has a {kind} {spare} that is repeated, or is not among the items"

@@ -1,3 +1,4 @@
+import csv
 import json
 import shutil
 from pathlib import Path
@@ -24,15 +25,15 @@ def own(indexed):
 
 @pytest.mark.usefixtures("indexed")
 def test_a_folder_and_its_index_score_alike(run, folder):
-    found = scores(run, folder, "--plot", "scores.png")
-    assert found == scores(run, "index")
+    found, indexed = scores(run, folder, "--plot", "scores.png"), scores(run, "index")
+    assert found["default"] == indexed["default"]
     assert (
         found["plain"]["r_precision"]
         < found["paper"]["r_precision"]
         <= found["default"]["r_precision"]
     )
     assert Path("scores.png").stat().st_size > 10_000
-    assert "P@3" in run("evaluate", "index", "-k", 3, "--scale-shifts", 1).stdout
+    assert "P@3" in run("evaluate", "index", "-k", 3).stdout
 
 
 def test_a_users_features_and_matrices_join_by_name(run, own):
@@ -46,12 +47,23 @@ def test_a_users_features_and_matrices_join_by_name(run, own):
         *([name, *map(str, 10 - row)] for name, row in zip(names, matrix, strict=True)),
     ]
     Path("similarities.csv").write_text("\n".join(map(";".join, rows)))
-    theirs = ["--features", "features.npz", "--metric", "oms", "--substeps", 2, "--no-cluster"]
+    theirs = [
+        "--features",
+        "features.npz",
+        "--metric",
+        "oms",
+        "--substeps",
+        2,
+        "--no-cluster",
+        "--no-rerank",
+    ]
     theirs += ["--matrix", "distances.npy", "--holds", "distances"]
     theirs += ["--matrix", "similarities.csv", "--holds", "similarities"]
     found = scores(run, "index", "--method", "default", *theirs)
-    assert len(found) == 4
-    for result in [*found.values(), *scores(run, *theirs).values()]:
+    alone = scores(run, *theirs)
+    assert [*alone] == ["features.npz", "distances.npy", "similarities.csv"]
+    assert [*found] == ["index", "default", *alone]
+    for result in [*found.values(), *alone.values()]:
         assert result["mean_average_precision"] == pytest.approx(
             found["default"]["mean_average_precision"]
         )
@@ -109,3 +121,38 @@ def test_tiles_of_the_querys_own_image_do_not_count(run, folder):
         48,
     )
     assert "no query has another image" in run("evaluate", "tiles", status=1).stderr
+
+
+def test_every_format_keeps_class_names_as_text(run, folder):
+    odd = "=1+1 $_&%|<b>[x]\\"
+    (folder / "texture00").rename(folder / odd)
+    outputs = [part for suffix in ("csv", "md", "tex", "json") for part in ("-o", f"t.{suffix}")]
+    outputs += ["--plot", "t.svg", "--plot", "t.pdf", "--show", "classes", "--show", "confusion"]
+    protocol = "--per-class", "2,3", "--trials", 3, "--seed", 7, "--perturb", "blur"
+    text = run("evaluate", folder, "--method", "paper,lbp", *protocol, *outputs).stdout
+    saved = json.loads(Path("t.json").read_text())
+    best = saved["scores"][0]
+    cell = f"{100 * best['classifier']:.1f} ± {100 * best['classifier_deviation']:.1f}"
+    assert cell in text
+    assert cell in Path("t.md").read_text("utf-8")
+    assert r"=1+1 \$\_\&%\|\<b\>\[x\]\\" in Path("t.md").read_text("utf-8")
+    latex = Path("t.tex").read_text()
+    assert cell.replace("±", r"$\pm$") in latex
+    assert r"=1+1 \$\_\&\%\textbar{}\textless{}b\textgreater{}{[}x{]}\textbackslash{}" in latex
+    rows = [*csv.DictReader(Path("t.csv").read_text().splitlines())]
+    assert float(rows[0]["classifier"]) == best["classifier"]
+    assert next(row["class"] for row in rows if row["table"] == "classes") == f"'{odd}"
+    assert "blur: deviation in pixels" in Path("t.svg").read_text("utf-8")
+    assert Path("t.pdf").read_bytes().startswith(b"%PDF")
+    assert (saved["run"]["seed"], saved["run"]["versions"]["numpy"]) == (7, np.__version__)
+    assert saved["run"]["methods"]["paper"]["settings"]["substeps"] == 1
+
+
+def test_samples_in_folders_stay_on_one_side(run, folder):
+    for path in [*folder.glob("*/*.png")]:
+        (sample := path.parent / "abc"[int(path.stem) % 3]).mkdir(exist_ok=True)
+        path.rename(sample / path.name)
+    arguments = folder, "--method", "paper", "--groups", "folders", "--per-class", 1, "--json"
+    saved = json.loads(run("evaluate", *arguments).stdout)
+    assert (saved["run"]["classes"], saved["run"]["groups"]) == (5, 15)
+    assert {(split["train"], split["test"]) for split in saved["splits"]} == {(5, 20)}

@@ -291,8 +291,9 @@ def test_the_other_commands_use_the_fused_distance(run, index, photos, paths):
 
     scores = json.loads(run("evaluate", photos, "--preset", "photo", "-k", 7, "--json").stdout)
     searched = [
-        [hit.label == p.parent.name for hit in hits[1:]]
-        for p, hits in zip(paths, index.search(paths, 8), strict=True)
+        [hit.label == item.label for hit in index.search(item.path, 7, ids=others)[0]]
+        for item in items
+        for others in [[other.id for other in items if other is not item]]
     ]
     precision = {name: method["precision"]["7"] for name, method in scores["methods"].items()}
     assert precision["default"] == pytest.approx(np.mean(searched))

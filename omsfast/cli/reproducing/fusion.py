@@ -1,7 +1,6 @@
 """`omsfast reproduce fusion`"""
 
 import json
-from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -9,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from omsfast.cli import options
-from omsfast.cli.terminal import finish, print_table, printable, say
+from omsfast.cli.terminal import finish, print_table, printable, say, tracked
 from omsfast.runtime.files import MARK, write_whole
 
 if TYPE_CHECKING:
@@ -30,24 +29,22 @@ def fusion(
     data: Path, output: Path, trials: int, seed: int, overwrite: bool, n_jobs: int | None
 ) -> None:
     """Shi and Shao's Tables I and II, an ablation, and a sheet of sample hits."""
-    import numpy as np
-
     from omsfast.evaluation import fusion_paper as paper
-    from omsfast.evaluation.protocol import load_images
-    from omsfast.index.presets import new_settings
-    from omsfast.runtime.blocks import thread_count
 
     output.mkdir(parents=True, exist_ok=True)
     sheet, results = output / "hits.html", output / "results.json"
     for path in sheet, results:
         options.check_output(path, overwrite)
-    images = load_images(data, None, new_settings("photo"), n_jobs)
-    labels = np.array(images.items.labels)
-    experiment = paper.Experiment(
-        images.records, labels, images.settings, trials, seed, thread_count(n_jobs)
-    )
+    experiment = paper.Experiment(data, trials, seed, n_jobs, tracked)
+    labels = experiment.photos.items.labels
     say(f"Classifying {len(labels):,} photos of {len(set(labels)):,} classes.")
     tables = {size: experiment.table(size) for size in experiment.sizes}
+    ablation = dict(experiment.ablation())
+    _write_sample_hits(sheet, experiment)
+    accuracy = {size: {n: a._asdict() for n, a in t.items()} for size, t in tables.items()}
+    numbers = {"accuracy": accuracy, "ablation": {name: asdict(a) for name, a in ablation.items()}}
+    write_whole(results, json.dumps({"generator": MARK, "seed": seed, **numbers}).encode())
+
     click.echo(f"Tables I and II: accuracy in per cent over {trials} trials (mean, deviation)")
     columns: dict[str, Any] = {"training images a class": experiment.training}
     for size, table in tables.items():
@@ -56,7 +53,6 @@ def fusion(
             columns[f"paper, {size:,}"] = paper.PUBLISHED[size]
     print_table(list(columns), zip(*columns.values(), strict=False))
 
-    ablation = dict(experiment.ablation())
     click.echo(f"\nAblation on {experiment.sizes[0]:,} images, in per cent")
     print_table(
         ["", f"P@{paper.DEPTH}", "re-ranked", *(f"n = {n}" for n in ablation["default"].accuracy)],
@@ -65,33 +61,19 @@ def fusion(
             for name, a in ablation.items()
         ],
     )
-    _write_sample_hits(sheet, experiment, images.items.names)
-    accuracy = {size: {n: a._asdict() for n, a in t.items()} for size, t in tables.items()}
-    numbers = {"accuracy": accuracy, "ablation": {name: asdict(a) for name, a in ablation.items()}}
-    write_whole(results, json.dumps({"generator": MARK, "seed": seed, **numbers}).encode())
     click.echo(f"\nSample hits and the numbers are in {printable(output)}.")
-    finish(images.skipped, True)
+    finish(experiment.skipped, True)
 
 
-def _write_sample_hits(path: Path, experiment: "Experiment", names: Sequence[str]) -> None:
-    """For the first image of each class."""
-    import numpy as np
-
-    from omsfast.evaluation.fusion_paper import best_hits, fused_and_reranked
+def _write_sample_hits(path: Path, experiment: "Experiment") -> None:
     from omsfast.report.gallery import Card, write_gallery
     from omsfast.tables.names import image_of
 
-    photos = experiment.drawn(experiment.sizes[0], 0)
-    hits = best_hits(fused_and_reranked(experiment.fusion(photos), photos)[1])
-
-    def card(at: int, caption: str) -> Card:
-        return Card(image_of(names[photos.rows[at]]), 0, None, caption)
-
     sections = [
         (
-            photos.labels[at],
-            [card(at, "query"), *(card(hit, photos.labels[hit]) for hit in hits[at])],
+            label,
+            [Card(image_of(name), 0, None, caption) for name, caption in [(query, "query"), *hits]],
         )
-        for at in np.unique(photos.labels, return_index=True)[1][:_SHOWN_CLASSES]
+        for (query, label), *hits in experiment.sample_hits(_SHOWN_CLASSES)
     ]
     write_gallery(path, "Sample hits", sections, experiment.settings.recipe)

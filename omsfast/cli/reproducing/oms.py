@@ -7,7 +7,7 @@ from pathlib import Path
 import click
 
 from omsfast.cli import options
-from omsfast.cli.terminal import print_table, printable, say
+from omsfast.cli.terminal import print_table, printable, say, tracked
 from omsfast.runtime.files import MARK, write_whole
 
 
@@ -24,7 +24,7 @@ def oms(
     """Hai, Kim and Park's Table 1, Figure 4 and Figure 5."""
     from omsfast.evaluation import oms_paper as paper
     from omsfast.evaluation.textures import draw_textures
-    from omsfast.report import score_plots as plots
+    from omsfast.report import paper_plots as plots
 
     textures = (
         paper.read_album(data, paper.TEXTURES) if data else draw_textures(len(paper.TEXTURES), 640)
@@ -37,7 +37,14 @@ def oms(
     for path in figure4, figure5, results:
         options.check_output(path, overwrite)
     say(f"Clustering and searching 640 rotated crops of {len(textures)} {source}.")
-    outcomes = paper.reproduce(textures, trials, seed, n_jobs)
+    outcomes = paper.reproduce(textures, trials, seed, n_jobs, tracked)
+    plots.plot_clustering(figure4, outcomes, source)
+    plots.plot_retrieval(figure5, outcomes, source)
+    methods = {name: asdict(outcome) for name, outcome in outcomes.items()}
+    write_whole(
+        results,
+        json.dumps({"generator": MARK, "data": source, "seed": seed, "methods": methods}).encode(),
+    )
 
     def cell(spread: paper.Spread) -> str:
         return " ".join(f"{value:5.1f}" for value in spread)
@@ -75,12 +82,5 @@ def oms(
             [plots.TITLES[name], f"{o.precision_by_rank[-1]:.1f}", f"{o.r_precision:.1f}"]
             for name, o in outcomes.items()
         ],
-    )
-    plots.plot_clustering(figure4, outcomes, source)
-    plots.plot_retrieval(figure5, outcomes, source)
-    methods = {name: asdict(outcome) for name, outcome in outcomes.items()}
-    write_whole(
-        results,
-        json.dumps({"generator": MARK, "data": source, "seed": seed, "methods": methods}).encode(),
     )
     click.echo(f"\nFigures 4 and 5 and the numbers are in {printable(output)}.")

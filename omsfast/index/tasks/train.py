@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from omsfast.embedding.fusion import Fusion
-from omsfast.embedding.ridge import MOST_EXAMPLES, Ridge
+from omsfast.embedding.ridge import MOST_EXAMPLES, Ridge, balanced_examples
 from omsfast.errors import InputError
 from omsfast.index.normaliser import as_next_version, replace_normaliser, sample_of
 from omsfast.index.searcher import Searcher
@@ -82,14 +82,12 @@ def _examples(snapshot: Snapshot, labels: Mapping[Any, Any] | None) -> Rows:
             given[directory.names[position]] = to_bytes(str(label))
         found = [given.get(path, b"") for path in paths]
     column = np.array(found, np.bytes_)
-    positions = np.random.default_rng(0).permutation(np.flatnonzero(column != b""))
-    names, classes = np.unique(column[positions], return_inverse=True)
+    positions = np.flatnonzero(column != b"")
+    names = np.unique(column[positions])
     if not 2 <= len(names) <= MOST_EXAMPLES // 2:
         raise InputError(
             f"training needs from 2 to {MOST_EXAMPLES // 2:,} labels, from folder names or a "
             f"table, not {len(names):,}"
         )
-    order = np.argsort(classes, kind="stable")
-    turn_in_class = np.arange(len(order)) - np.searchsorted(classes[order], classes[order])
-    chosen = np.sort(positions[order[np.argsort(turn_in_class, kind="stable")[:MOST_EXAMPLES]]])
+    chosen = positions[balanced_examples(column[positions])]
     return replace(snapshot.rows_at(chosen), label=column[chosen])
