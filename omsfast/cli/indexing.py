@@ -1,9 +1,8 @@
-"""`omsfast index`"""
+"""`omsfast index` and `convert`"""
 
-import contextlib
 import os
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -11,12 +10,12 @@ import click
 
 from omsfast.cli import options
 from omsfast.cli.options import POSITIVE
-from omsfast.cli.terminal import counted, finish, printable, progress_bar, say
+from omsfast.cli.terminal import finish, say
 from omsfast.errors import InputError, StorageError
 
 if TYPE_CHECKING:
-    from omsfast.index.index import Index
-    from omsfast.index.ingest.sync import Report
+    from omsfast.features.extract import Limits
+    from omsfast.index.settings import Settings
 
 _settings = options.together(
     options.preset,
@@ -57,17 +56,29 @@ _settings = options.together(
     ),
 )
 
+_target = click.option(
+    "-o",
+    "--output",
+    "target",
+    required=True,
+    type=click.Path(path_type=Path),
+    help="The folder of the index to write.",
+)
+_reading = options.together(
+    click.option(
+        "--masks",
+        type=click.Path(exists=True, file_okay=False),
+        help="A folder with a mask for each image.",
+    ),
+    click.option("--max-pixels", type=POSITIVE, help="Skip larger images.  [default: 250 million]"),
+    options.jobs,
+    options.scheduler,
+)
+
 
 @click.command()
 @click.argument("sources", metavar="FOLDER...", nargs=-1, required=True)
-@click.option(
-    "-o",
-    "--output",
-    "index_path",
-    required=True,
-    type=click.Path(path_type=Path),
-    help="The index's folder.",
-)
+@_target
 @click.option(
     "--labels",
     type=options.INPUT,
@@ -75,81 +86,109 @@ _settings = options.together(
 )
 @options.encoding
 @click.option(
-    "--masks",
-    type=click.Path(exists=True, file_okay=False),
-    help="A folder with a mask for each image.",
-)
-@click.option(
     "--prune", is_flag=True, help="Remove the files that were deleted from these folders."
 )
-@click.option("--max-pixels", type=POSITIVE, help="Skip larger images.  [default: 250 million]")
-@options.jobs
-@options.scheduler
+@click.option("--rehash", is_flag=True, help="Check every file's content, whatever its times say.")
+@click.option("--dry-run", is_flag=True, help="Only report what would be done.")
+@options.as_json
+@_reading
 @_settings
 def index(
     sources: tuple[str, ...],
-    index_path: Path,
+    target: Path,
     labels: Path | None,
     encoding: str | None,
-    masks: str | None,
     prune: bool,
+    rehash: bool,
+    dry_run: bool,
+    as_json: bool,
+    masks: str | None,
     max_pixels: int | None,
     n_jobs: int | None,
     client: Any,
-    **settings: Any,
+    **asked: Any,
 ) -> None:
     """Index folders, files or glob patterns; - reads a list from standard input.
 
-    Running it again reads only new and changed files, with the settings that the index has.
+    Running it again describes only new and changed files, with the settings that the index has.
+    A file that was renamed or moved keeps its ids.
     """
-    from omsfast.features.extract import Limits
+    from omsfast.cli.sync_display import conclude, tracked, with_progress
+    from omsfast.index.ingest.job import Job
     from omsfast.index.ingest.listing import Listing
-    from omsfast.index.ingest.sync import Job, update
-    from omsfast.index.storage.manifest import NAME
-    from omsfast.index.storage.writer import writing
+    from omsfast.index.ingest.sync import foresee, update
+    from omsfast.index.storage.manifest import NAME, Manifest, read_manifest
+    from omsfast.index.storage.snapshot import Snapshot
+    from omsfast.index.storage.writer import create, writing
 
-    listing = Listing(list(_expanded(sources)), _tracked)
-    is_new = not (index_path / NAME).exists()
-    if is_new and not listing:
-        finish(listing.skipped, False)
-        raise InputError(f"found no images in {', '.join(sources)}")
-    label_of = None
-    if labels is not None:
-        from omsfast.tables.labels import read_labels
+    folder = target.resolve()
+    is_new = not (folder / NAME).exists()
+    settings = _settings_for(target, is_new, options.given(asked))
+    limits = _limits(max_pixels, n_jobs, client)
+    with Listing(list(_expanded(sources)), tracked) as listing:
+        if is_new and not listing:
+            finish(listing.skipped, False)
+            raise InputError(f"found no images in {', '.join(sources)}")
+        label_of = None
+        if labels is not None:
+            from omsfast.tables.labels import read_labels
 
-        files = [file.path for file in listing]
-        label_of = read_labels(labels, files, complete=False, encoding=encoding)
-    target = _open_or_create(index_path, is_new, options.given(settings))
-    with contextlib.ExitStack() as stack:
-        bars: list[Any] = []
-
-        def progress(report: "Report") -> None:
-            if not bars:
-                bars.append(stack.enter_context(progress_bar(report.total, "files")))
-            bars[0].set_postfix_str("", refresh=False)
-            bars[0].update(report.done - bars[0].n)
-
-        def within_image(name: str, share: float) -> None:
-            bars[0].set_postfix_str(f"{printable(Path(name).name)} {share:.0%}", refresh=False)
-            bars[0].update(0)
-
-        limits = Limits.checked(n_jobs, strict=True, **options.given({"max_pixels": max_pixels}))
-        limits = limits._replace(client=client, progress=within_image)
-        job = Job(listing, label_of, masks, prune, limits, progress)
-        with writing(target.path, n_jobs) as writer:
-            report = update(writer, job)
-    try:
-        finish(report.skipped, report.added + report.updated + report.unchanged > 0)
-    finally:
-        _summarise(report, len(target))
+            files = [file.path for file in listing]
+            label_of = read_labels(labels, files, complete=False, encoding=encoding)
+        with with_progress(Job(limits, label_of, masks, prune, rehash)) as job:
+            if dry_run:
+                manifest = Manifest("", settings) if is_new else read_manifest(folder)
+                report = foresee(Snapshot(folder, manifest), listing, job)
+            else:
+                if is_new:
+                    create(folder, settings)
+                with writing(folder, n_jobs) as writer:
+                    report = update(writer, listing, job)
+                manifest = writer.manifest
+    conclude(report, manifest.count, as_json, dry_run)
 
 
-def _tracked(items: Iterable[Any], stage: str, count: int | None) -> Iterator[Any]:
-    with progress_bar(count or 0, "files") as bar:
-        bar.set_description(stage, refresh=False)
-        for item in items:
-            yield item
-            bar.update()
+@click.command()
+@options.index_argument
+@_target
+@options.as_json
+@_reading
+@_settings
+def convert(
+    index_path: Path,
+    target: Path,
+    as_json: bool,
+    masks: str | None,
+    max_pixels: int | None,
+    n_jobs: int | None,
+    client: Any,
+    **asked: Any,
+) -> None:
+    """Describe an index's files afresh, into a new index with the same ids, labels and vectors.
+
+    Tiles and the value range stay as they are, unless you give them.
+    """
+    from omsfast.cli.sync_display import conclude, with_progress
+    from omsfast.index.ingest.convert import convert, converted_settings
+    from omsfast.index.ingest.job import Job
+    from omsfast.index.storage.manifest import read_manifest
+
+    original = read_manifest(index_path.resolve())
+    original.settings.image_recipe()  # which refuses an index that has no images
+    with options.as_usage():
+        settings = converted_settings(original.settings, **options.given(asked))
+    with with_progress(Job(_limits(max_pixels, n_jobs, client), masks=masks)) as job:
+        report = convert(index_path.resolve(), target.resolve(), settings, job)
+    if original.model is not None:
+        say("A trained model belongs to its features, so run `omsfast train` on the new index.")
+    conclude(report, read_manifest(target.resolve()).count, as_json, dry_run=False)
+
+
+def _limits(max_pixels: int | None, n_jobs: int | None, client: Any) -> "Limits":
+    from omsfast.features.extract import Limits
+
+    limits = Limits.checked(n_jobs, strict=True, **options.given({"max_pixels": max_pixels}))
+    return limits._replace(client=client)
 
 
 def _expanded(sources: tuple[str, ...]) -> Iterator[str]:
@@ -162,36 +201,24 @@ def _expanded(sources: tuple[str, ...]) -> Iterator[str]:
             yield source
 
 
-def _open_or_create(path: Path, is_new: bool, asked: dict[str, Any]) -> "Index":
-    from omsfast.index.index import Index
+def _settings_for(path: Path, is_new: bool, asked: dict[str, Any]) -> "Settings":
+    """Those of a new index, or else the stored ones, which the options must not contradict."""
     from omsfast.index.presets import changed, new_settings
+    from omsfast.index.storage.manifest import read_manifest
 
     if is_new:
         with options.as_usage():
-            new_settings(**asked)
-        return Index.create(path, **asked)
-    existing = Index.open(path)
+            return new_settings(**asked)
+    settings = read_manifest(path.resolve()).settings
     with options.as_usage():
-        stored, wanted = existing.settings.as_dict(), changed(existing.settings, **asked).as_dict()
+        stored, wanted = settings.as_dict(), changed(settings, **asked).as_dict()
     if clashes := [
         f"{name}={stored[name]}, not {wanted[name]}"
         for name in stored
         if stored[name] != wanted[name]
     ]:
         raise StorageError(
-            f"{path} was made with {'; '.join(clashes)}. Leave the option out, or make a new index"
+            f"{path} was made with {'; '.join(clashes)}. Leave the option out, or make a new "
+            "index; `omsfast convert` does that and keeps the ids"
         )
-    return existing
-
-
-def _summarise(report: "Report", count: int) -> None:
-    if report.kept:
-        say(
-            f"Kept {counted(report.kept, 'missing file')} whose folder may only be unmounted; "
-            "`omsfast remove` takes them out."
-        )
-    counts = {name: getattr(report, name) for name in ("added", "updated", "unchanged", "removed")}
-    files = ", ".join(
-        f"{n:,} {name}" for name, n in {**counts, "skipped": len(report.skipped)}.items()
-    )
-    click.echo(f"Files: {files}. The index holds {counted(count, 'row')}.")
+    return settings

@@ -1,5 +1,6 @@
-"""`omsfast info`, `verify`, `remove`, `compact`, `refit` and `export`"""
+"""`omsfast info`, `verify`, `remove`, `relabel`, `merge`, `compact`, `refit` and `export`"""
 
+import itertools
 import json
 from pathlib import Path
 
@@ -7,7 +8,7 @@ import click
 
 import omsfast
 from omsfast.cli import options
-from omsfast.cli.terminal import counted, printable
+from omsfast.cli.terminal import counted, printable, say
 
 
 @click.command()
@@ -49,8 +50,70 @@ def remove(index_path: Path, paths: tuple[str, ...], ids: tuple[int, ...]) -> No
 
 @click.command()
 @options.index_argument
+@click.argument("table", type=options.INPUT)
+@options.encoding
+def relabel(index_path: Path, table: Path, encoding: str | None) -> None:
+    """Give the files that a table names its labels. No image is read, or need be there."""
+    from omsfast.index.storage.rows import to_text
+    from omsfast.tables.labels import read_labels
+
+    index = omsfast.Index.open(index_path)
+    paths = index.read(
+        lambda searcher: dict.fromkeys(
+            to_text(path) for rows in searcher.snapshot.scan(features=False) for path in rows.path
+        )
+    )
+    labels = read_labels(table, list(paths), complete=False, encoding=encoding)
+    click.echo(f"Relabelled {counted(index.relabel(labels), 'row')}.")
+
+
+@click.command()
+@click.argument(
+    "inputs", metavar="INDEX...", nargs=-1, required=True, type=click.Path(path_type=Path)
+)
+@click.option(
+    "-o",
+    "--output",
+    required=True,
+    type=click.Path(path_type=Path),
+    help="A new index, or one to add the others to.",
+)
+@click.option("--id-map", type=options.OUTPUT, help="A .csv file for each row's old and new id.")
+@options.overwrite
+@options.jobs
+def merge(
+    inputs: tuple[Path, ...], output: Path, id_map: Path | None, overwrite: bool, n_jobs: int | None
+) -> None:
+    """Join indexes of equal settings, without reading an image. The first keeps its ids."""
+    from omsfast.index.ingest import merge as merging
+    from omsfast.index.storage.manifest import NAME
+    from omsfast.index.storage.writer import create, writing
+    from omsfast.tables.cells import write_csv
+
+    options.check_output(id_map, overwrite, ".csv")
+    target = output.resolve()
+    folders = [path.resolve() for path in inputs]
+    if not (target / NAME).exists():
+        create(target, merging.joined_settings(folders))
+    with writing(target, n_jobs) as writer:
+        outcomes = merging.merge(writer, folders)
+    if id_map is not None:
+        lines = (
+            (str(path), int(old), None if new == merging.LEFT_OUT else int(new))
+            for path, outcome in zip(inputs, outcomes, strict=True)
+            for old, new in zip(outcome.old_ids, outcome.new_ids, strict=True)
+        )
+        write_csv(id_map, itertools.chain([("index", "old_id", "new_id")], lines))
+    if any(each.replaced or (each.new_ids == merging.LEFT_OUT).any() for each in outcomes):
+        say("Some paths held different files. Of each, the one that was modified last is kept.")
+    shared = counted(sum(outcome.shared for outcome in outcomes), "row")
+    click.echo(f"The index holds {counted(writer.manifest.count, 'row')}; {shared} came twice.")
+
+
+@click.command()
+@options.index_argument
 def compact(index_path: Path) -> None:
-    """Merge small segments, free the space of removed rows, and make the layouts again."""
+    """Merge small segments, free the space of removed rows, and make the search trees again."""
     index = omsfast.Index.open(index_path)
     index.compact()
     click.echo(f"The index has {counted(index.info()['segments'], 'segment')}.")

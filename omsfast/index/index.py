@@ -16,7 +16,6 @@ from omsfast.features.extract import Limits
 from omsfast.features.gabor.bank import GaborBank
 from omsfast.features.recipe import MAX_PIXELS
 from omsfast.features.records import by_name
-from omsfast.images.find import absolute
 from omsfast.images.sources import Source, Sources, each_source
 from omsfast.index.arguments import (
     Features,
@@ -40,13 +39,15 @@ from omsfast.runtime.memory import Array
 from omsfast.search.feedback import Examples
 
 if TYPE_CHECKING:
-    from omsfast.index.ingest.sync import Report
+    from omsfast.index.ingest.job import Report
+    from omsfast.index.ingest.merge import Merged
     from omsfast.index.storage.writer import Writer
     from omsfast.index.tasks.classify import Verdict
     from omsfast.index.tasks.train import Training
 
 Result = TypeVar("Result")
 Location = str | os.PathLike[str]
+Targets = int | Location | Iterable[int | Location]
 
 
 class Index:
@@ -108,6 +109,8 @@ class Index:
         labels: Mapping[Any, str] | None = None,
         masks: Location | None = None,
         prune: bool = False,
+        rehash: bool = False,
+        dry_run: bool = False,
         max_pixels: int = MAX_PIXELS,
         n_jobs: int | None = None,
         client: Client | None = None,
@@ -115,6 +118,7 @@ class Index:
     ) -> "Report":
         """Index the new and changed images among files, folders and glob patterns.
 
+        A file that was touched, copied with the index, renamed or moved keeps its ids and vectors.
         A file that cannot be used is skipped, and named in the report.
 
         Args:
@@ -122,11 +126,14 @@ class Index:
                 default, a new file's label is the name of its folder.
             masks: A folder that mirrors the sources, with a mask image for each file.
             prune: Also remove the files that were deleted from these sources.
+            rehash: Check every file's content, even if the drive says that it has not changed.
+            dry_run: Only report what would be done.
             client: A Dask client, whose workers read the files. This process commits.
             progress: Called with the report so far, after each file.
         """
+        from omsfast.index.ingest.job import Job
         from omsfast.index.ingest.listing import Listing
-        from omsfast.index.ingest.sync import Job, update
+        from omsfast.index.ingest.sync import foresee, update
 
         self.settings.image_recipe()  # which refuses an index that takes no images
         given = list(each_source(sources))
@@ -137,15 +144,13 @@ class Index:
             )
         limits = Limits.checked(n_jobs, max_pixels, strict=True)._replace(client=client)
         job = Job(
-            Listing(list(map(os.fsdecode, given))),
-            labels and {absolute(path): str(label) for path, label in labels.items()},
-            None if masks is None else os.fspath(masks),
-            prune,
-            limits,
-            progress,
+            limits, labels, None if masks is None else os.fspath(masks), prune, rehash, progress
         )
-        with self._writing(n_jobs) as writer:
-            return update(writer, job)
+        with Listing(list(map(os.fsdecode, given))) as listing:
+            if dry_run:
+                return self.read(lambda searcher: foresee(searcher.snapshot, listing, job))
+            with self._writing(n_jobs) as writer:
+                return update(writer, listing, job)
 
     def add_features(
         self, features: Features, names: Sequence[str], labels: Sequence[Any] | None = None
@@ -154,13 +159,13 @@ class Index:
 
         A name that is already there gets the new features, under a new id.
         """
-        from omsfast.index.ingest.indexed_files import ids_named
+        from omsfast.index.ingest.targets import ids_named
 
         rows = named_rows(features, names, labels, self.settings)
         with self._writing() as writer:
-            writer.stage_removal(ids_named(writer.snapshot, rows.path))
-            ids = writer.stage(rows)
-            writer.commit()
+            with writer.changing():
+                writer.stage_removal(ids_named(writer.snapshot, rows.path))
+                ids = writer.stage(rows)
             writer.settle()
         return ids
 
@@ -213,26 +218,62 @@ class Index:
                 raise InputError("this index is not trained")
             replace_normaliser(writer, None, model=None)
 
-    def remove(self, targets: int | Location | Iterable[int | Location]) -> int:
+    def remove(self, targets: Targets) -> int:
         """Remove rows by id, or all those of a file, folder or name. Returns how many.
 
         If any target matches nothing, nothing is removed. Image files are never touched.
         """
-        from omsfast.index.ingest.indexed_files import ids_of
+        from omsfast.index.ingest.targets import as_targets, remove
 
-        if isinstance(targets, str) or not isinstance(targets, Iterable):
-            targets = [targets]
         with self._writing() as writer:
-            ids = ids_of(writer.snapshot, list(targets))
-            writer.stage_removal(ids)
-            writer.commit()
-            writer.compact()
-            writer.update_lookups()
-            writer.lay_out()
-        return len(ids)
+            return remove(writer, as_targets(targets))
+
+    def relabel(self, labels: Mapping[Any, str | None]) -> int:
+        """Change labels by id, file, folder or name, without an image. Returns how many changed.
+
+        None takes a label away. If any key matches nothing, nothing is changed.
+        """
+        from omsfast.index.ingest.targets import relabel
+
+        with self._writing() as writer:
+            return relabel(writer, labels)
+
+    def merge(self, other: "Index | Location") -> "Merged":
+        """Add the rows of an index of equal settings, in one commit and without reading an image.
+
+        A path that both hold appears once. The result maps the other's ids to their new ones.
+        """
+        from omsfast.index.ingest.merge import merge
+
+        folder = other.path if isinstance(other, Index) else Path(other).resolve()
+        with self._writing() as writer:
+            return merge(writer, [folder])[0]
+
+    def convert(
+        self,
+        path: Location,
+        *,
+        masks: Location | None = None,
+        max_pixels: int = MAX_PIXELS,
+        n_jobs: int | None = None,
+        client: Client | None = None,
+        progress: Callable[["Report"], None] = lambda _: None,
+        **settings: Any,
+    ) -> "Report":
+        """Describe every file afresh, into a new index with the same ids, labels and vectors.
+
+        It takes a `preset` and other settings as `create` does, and the rest as `add` does.
+        """
+        from omsfast.index.ingest.convert import convert, converted_settings
+        from omsfast.index.ingest.job import Job
+
+        limits = Limits.checked(n_jobs, max_pixels, strict=True)._replace(client=client)
+        job = Job(limits, masks=None if masks is None else os.fspath(masks), progress=progress)
+        new = converted_settings(self.settings, **settings)
+        return convert(self.path, Path(path).resolve(), new, job)
 
     def compact(self) -> None:
-        """Merge small segments, free the space of removed rows, and make the layouts again."""
+        """Merge small segments, free the space of removed rows, and make the search trees again."""
         with self._writing() as writer:
             writer.compact(thorough=True)
             writer.update_lookups(afresh=True)
@@ -352,6 +393,13 @@ class Index:
     def item(self, id: int) -> Item:
         """The row with this id."""
         return self.read(lambda searcher: items_of(searcher.rows_with(checked_ids([id])))[0])
+
+    def items(self, targets: Targets) -> list[Item]:
+        """The rows that ids, files, folders and names stand for, in order of id."""
+        from omsfast.index.ingest.targets import as_targets, find
+
+        wanted = as_targets(targets)
+        return self.read(lambda searcher: find(searcher.snapshot, wanted))
 
     def stored_features(self, ids: Iterable[int]) -> Any:
         """The raw features of the rows with these ids, as `extract` gives them."""

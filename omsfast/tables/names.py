@@ -6,7 +6,7 @@ import os
 import posixpath
 import re
 import unicodedata
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from omsfast.errors import InputError
@@ -36,7 +36,7 @@ def sidecars(path: Path) -> list[Path]:
     return [sidecar(path), sidecar(path, "columns")] if path.suffix.lower() == ".npy" else []
 
 
-def write_sidecars(path: Path, rows: Sequence[str], columns: Sequence[str] | None = None) -> None:
+def write_sidecars(path: Path, rows: Iterable[str], columns: Iterable[str] | None = None) -> None:
     """An earlier matrix's list of columns is deleted, or it would be taken for this one's."""
     for target, names in zip(sidecars(path), (rows, columns), strict=False):
         target.unlink(True) if names is None else write_csv(target, ([name] for name in names))

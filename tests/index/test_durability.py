@@ -18,9 +18,9 @@ from tests.helpers import python
 # Commits after every file, so that most moments are in a commit or a compaction.
 BUSY_WRITER = """
 import sys, omsfast
-from omsfast.index.ingest import sync
+from omsfast.index.ingest import describing
 from omsfast.index.storage import writer
-sync.COMMIT_SECONDS, writer.SEGMENT_ROWS = 0, 64
+describing.COMMIT_SECONDS, writer.SEGMENT_ROWS = 0, 64
 index = omsfast.Index.open(sys.argv[1])
 index.add(sys.argv[2], progress=lambda report: print(report.done, flush=True))
 """

@@ -193,8 +193,10 @@ def test_masks_follow_names_and_changes(tmp_path, texture):
         assert counts(index.add(tmp_path / "images", masks=tmp_path / "masks")) == expected
         assert index.search(texture, masks=mask)[0][0].distance == 0
     assert index.add(tmp_path / "images").unchanged == 1
-    relabelled = index.add(tmp_path / "images", labels={tmp_path / "images/sub/a.bmp": "new"})
-    assert "give the masks again" in relabelled.skipped[0].cause
+    assert index.add(tmp_path / "images", labels={tmp_path / "images/sub/a.bmp": "new"}).relabelled
+    Image.fromarray(texture[::-1]).save(tmp_path / "images/sub/a.bmp")
+    assert "give the masks again" in index.add(tmp_path / "images").skipped[0].cause
+    assert (index.item(0).label, len(index)) == ("new", 2)
     assert index.search(texture, masks=mask)[0][0].distance == 0
 
 
@@ -261,6 +263,7 @@ def test_odd_names_survive_search_and_export(tmp_path, crops):
 
 
 def test_plain_h5py_reads_a_segment(index):
+    index.compact()
     (entry,) = json.loads((index.path / "manifest.json").read_text())["segments"]
     with h5py.File(index.path / entry["file"]) as file:
         assert_array_equal(file["descriptors/gabor/values"], index.table(normalised=False)[1])

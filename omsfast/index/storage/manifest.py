@@ -31,6 +31,7 @@ class Manifest:
     lookups: tuple[LookupEntry, ...] = ()
     normaliser: dict[str, Any] | None = None  # None while it is provisional
     model: FileEntry | None = None
+    origin: str | None = None  # the index and commit that it was converted from
     format: int = FORMAT  # as it was read; every commit writes the present one
 
     @functools.cached_property
@@ -52,6 +53,14 @@ def write_manifest(folder: Path, manifest: Manifest) -> None:
     content |= {"format": FORMAT, "settings": manifest.settings.as_dict()}
     text = _canonical(content)
     write_whole(folder / NAME, b'%s, "crc32": %d}' % (text[:-1], zlib.crc32(text)))
+
+
+def is_index(folder: str | Path) -> bool:
+    try:
+        read_manifest(Path(folder))
+    except (StorageError, OSError):
+        return False
+    return True
 
 
 def read_manifest(folder: Path) -> Manifest:

@@ -12,7 +12,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from omsfast.images.find import absolute
 from omsfast.index.storage.rows import NOT_A_FILE, Rows, to_bytes
 from omsfast.runtime.memory import Array
 
@@ -35,14 +34,6 @@ def folders_above(folder: bytes) -> Iterator[bytes]:
     while folder:
         yield folder
         folder = split(folder[:-1])[0]
-
-
-def spellings(path: str) -> set[bytes]:
-    """The ways in which the index could list a file or folder that a user names."""
-    resolved = absolute(path)
-    # After a link, ".." does not lead where it seems to.
-    is_plain = absolute(os.path.abspath(path)) == resolved
-    return {to_bytes(resolved), to_bytes(os.path.abspath(path) if is_plain else resolved)}
 
 
 class Resolver:
@@ -69,13 +60,14 @@ class Selection:
     """The files, folders and names that a user gives, and the rows that they stand for."""
 
     def __init__(self, targets: Iterable[str]) -> None:
+        self._resolver = Resolver()
         self._names = {to_bytes(target): target for target in targets if target}
         self._paths: dict[bytes, list[str]] = {}
-        for target in self._names.values():
-            for spelling in spellings(target):
+        for name, target in self._names.items():
+            for spelling in self._spellings_of(name):
                 self._paths.setdefault(spelling, []).append(target)
         self._folders = {as_folder(path): named for path, named in self._paths.items()}
-        self._in_folder = functools.lru_cache(_CACHED_FOLDERS)(self._look_at_folder)
+        self._above = functools.lru_cache(_CACHED_FOLDERS)(self._targets_above)
 
     @property
     def spellings(self) -> list[bytes]:
@@ -85,21 +77,34 @@ class Selection:
     def matches(self, rows: Rows) -> Array:
         return np.array([*map(bool, self.targets(rows))], bool)
 
+    def holds_folder(self, folder: bytes) -> bool:
+        return bool(self._above(folder))
+
     def targets(self, rows: Rows) -> Iterator[list[str]]:
-        """For each row, the targets that stand for it."""
+        """For each row, the targets that stand for it, the narrowest first."""
         for path, size in zip(rows.path.tolist(), rows.size.tolist(), strict=True):
             if size == NOT_A_FILE:
                 yield [self._names[path]] if path in self._names else []
                 continue
             folder, name = split(path)
-            real_folder, named = self._in_folder(folder)
-            own = self._paths.get(real_folder + name)
-            yield named + own if own else named
+            own = self._paths.get(self._resolver.folder(folder) + name)
+            yield own + self._above(folder) if own else self._above(folder)
 
-    def _look_at_folder(self, folder: bytes) -> tuple[bytes, list[str]]:
-        real = _real_folder(folder)
-        above = {*folders_above(folder), *folders_above(real)}
-        return real, [target for each in above for target in self._folders.get(each, ())]
+    def _spellings_of(self, target: bytes) -> set[bytes]:
+        """The ways in which the index could list a file or folder."""
+        given = target if os.path.isabs(target) else os.path.join(os.getcwdb(), target)
+        folder, name = os.path.split(given)
+        if os.path.isdir(given) or not name:
+            resolved = os.path.realpath(given)
+        else:
+            resolved = self._resolver.folder(folder) + name
+        # After a link, ".." does not lead where it seems to.
+        return {resolved} if b".." in given else {resolved, os.path.normpath(given)}
+
+    def _targets_above(self, folder: bytes) -> list[str]:
+        above = {*folders_above(folder), *folders_above(self._resolver.folder(folder))}
+        narrowest_first = sorted(above & self._folders.keys(), key=len, reverse=True)
+        return [target for each in narrowest_first for target in self._folders[each]]
 
 
 class Move:
@@ -112,7 +117,7 @@ class Move:
     def __init__(self, old_home: str, home: str, witnesses: Callable[[], Rows]) -> None:
         old, new = ([*folders_above(as_folder(to_bytes(each)))] for each in (old_home, home))
         self._counterparts = dict(zip(old, new, strict=False))
-        self._witnesses = functools.cache(witnesses)
+        self.witnesses = functools.cache(witnesses)
         self._witness_under = functools.cache(self._find_witness)
         self._folder = functools.lru_cache(_CACHED_FOLDERS)(self._locate_folder)
 
@@ -150,7 +155,7 @@ class Move:
 
     def _find_witness(self, shared: bytes) -> bytes | None:
         """The old path of a file that shared this folder with the index, and still does."""
-        rows = self._witnesses()
+        rows = self.witnesses()
         for path, size in zip(rows.path.tolist(), rows.size.tolist(), strict=True):
             if self._shared_with_index(split(path)[0]) == shared:
                 beside = self._beside(path, shared)

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -12,6 +12,8 @@ from omsfast.runtime.memory import Array
 
 NOT_A_FILE = -1  # the size of a row whose features were added under a name
 NEW_ID = -1  # the id of a row that is yet to be given one
+# Raise this when a correction changes the pictures that some files give. Format 1 counts as 0.
+READING = 1
 NO_FEATURES = np.dtype([])  # the type of records that were not read
 
 
@@ -73,6 +75,30 @@ class Rows:
 
 
 COLUMNS = tuple(each.name for each in fields(Rows) if each.name != "features")
+
+
+class FileFacts(NamedTuple):
+    """The fields of `Rows` that speak of a whole file."""
+
+    path: bytes
+    size: int
+    time: int
+    stamp: int
+    checksum: int
+    mask: int
+    mask_checksum: int
+    reading: int
+    label: bytes
+
+    @classmethod
+    def in_rows(cls, rows: Rows) -> list[Self]:
+        return [*map(cls, *(getattr(rows, name).tolist() for name in cls._fields))]
+
+    @classmethod
+    def columns(cls, files: Sequence[Self], counts: Sequence[int] | Array) -> dict[str, Array]:
+        """For rows of which each file has so many."""
+        by_field = zip(cls._fields, zip(*files, strict=True), strict=False)
+        return {name: np.repeat(values, counts) for name, values in by_field}
 
 
 def dataset_of(descriptor: str, part: str = "values") -> str:

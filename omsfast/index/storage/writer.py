@@ -37,7 +37,8 @@ LAYOUT_ROWS = 1 << 17, 1 << 19
 _LOCK = "omsfast.lock"
 
 
-def create(folder: Path, settings: Settings) -> None:
+def create(folder: Path, settings: Settings, **fields: Any) -> None:
+    """With any further fields of the manifest."""
     if (folder / NAME).exists():
         raise StorageError(f"{folder} already holds an index")
     # What an interrupted creation leaves behind is no obstacle.
@@ -50,7 +51,7 @@ def create(folder: Path, settings: Settings) -> None:
     with _locked(folder):
         if (folder / NAME).exists():
             raise StorageError(f"{folder} already holds an index")
-        write_manifest(folder, Manifest(secrets.token_hex(4), settings))
+        write_manifest(folder, Manifest(secrets.token_hex(4), settings, **fields))
 
 
 @contextlib.contextmanager
@@ -92,6 +93,7 @@ class Writer:
         self.folder = folder
         self.n_jobs = n_jobs
         self.snapshot = Snapshot(folder, read_manifest(folder))
+        self._committed = self.snapshot
 
     @property
     def manifest(self) -> Manifest:
@@ -102,6 +104,8 @@ class Writer:
 
         A row that is already there keeps the descriptors that these rows' records lack.
         """
+        if len(rows) == 0:
+            return rows.id
         manifest = self.manifest
         is_new = rows.id == NEW_ID
         ids = np.where(is_new, manifest.next_id - 1 + np.cumsum(is_new), rows.id)
@@ -117,10 +121,10 @@ class Writer:
             segments += self._store_over(entry, rows[start:done]) if done > start else [entry]
         segments += self._store_over(None, rows[done:])
         trees = manifest.layouts
-        if len(rows) and manifest.settings.main in (rows.features.dtype.names or ()):
+        if manifest.settings.main in (rows.features.dtype.names or ()):
             # A tree must never serve the features that an id used to have.
             trees = tuple(tree for tree in trees if tree.stop_id <= rows.id[0])
-        next_id = max(manifest.next_id, int(ids.max(initial=-1)) + 1)
+        next_id = max(manifest.next_id, int(ids.max()) + 1)
         self.stage_fields(segments=tuple(segments), layouts=trees, next_id=next_id)
         return ids
 
@@ -145,6 +149,18 @@ class Writer:
         """Publish what is staged, with any further changes to the manifest."""
         self.stage_fields(commit=self.manifest.commit + 1, **changes)
         write_manifest(self.folder, self.manifest)
+        self._committed = self.snapshot
+
+    @contextlib.contextmanager
+    def changing(self) -> Iterator[None]:
+        """Commits what a `with` block stages, if anything. An error in the block discards it."""
+        try:
+            yield
+        except BaseException:
+            self.snapshot = self._committed
+            raise
+        if self.manifest != self._committed.manifest:
+            self.commit()
 
     def compact(self, thorough: bool = False) -> None:
         """Merge small neighbours, and drop removed rows: where it pays, or everywhere."""
@@ -166,10 +182,16 @@ class Writer:
         while segments := lookup.next_table(self.manifest):
             data, footer = hdf5.with_footer(lookup.table_for(self.snapshot, segments))
             names = tuple(entry.file for entry in segments)
-            new = LookupEntry(*self._write(data), str(self.folder), names, footer=footer)
+            new = LookupEntry(*self.store_bytes(data), str(self.folder), names, footer=footer)
             others = {entry.file for entry in self.manifest.segments}.difference(names)
             needed = (old for old in self.manifest.lookups if not others.isdisjoint(old.segments))
             self.commit(lookups=(*needed, new))
+
+    def tidy(self) -> None:
+        """End a change that added no rows."""
+        self.compact()
+        self.update_lookups()
+        self.lay_out()
 
     def settle(self) -> None:
         """End a completed run. The first to leave enough rows fixes the normaliser."""
@@ -230,7 +252,7 @@ class Writer:
 
     def store_file(self, data: bytes, ids: Array) -> FileEntry:
         """Write a file about these rows. It is part of the index once a commit names it."""
-        return FileEntry(*self._write(data), *_extent(ids), str(self.folder))
+        return FileEntry(*self.store_bytes(data), *_extent(ids), str(self.folder))
 
     def new_name(self, suffix: str) -> str:
         return f"{self.manifest.name}-{secrets.token_hex(6)}{suffix}"
@@ -238,13 +260,15 @@ class Writer:
     def sweep(self) -> None:
         """Delete this index's own files that no commit needs any more."""
         manifest = read_manifest(self.folder)  # from disk: an interrupt may follow any step
+        for move in self.snapshot.moves.values():
+            move.witnesses()  # now, for they may lie in the files that are about to go
         is_own = re.compile(rf"{manifest.name}-[0-9a-f]{{12}}\.h5|\..*{re.escape(PARTIAL)}")
         for name in {*os.listdir(self.folder)} - manifest.files:
             if is_own.fullmatch(name):
                 with contextlib.suppress(PermissionError):  # Windows, while a reader has it open
                     (self.folder / name).unlink()
 
-    def _write(self, data: bytes) -> tuple[str, int, int]:
+    def store_bytes(self, data: bytes) -> tuple[str, int, int]:
         """A new file's name, size and checksum."""
         name = self.new_name(".h5")
         write_whole(self.folder / name, data)

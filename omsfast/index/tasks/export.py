@@ -1,28 +1,33 @@
-"""All of an index's rows as one plain file."""
+"""All of an index's rows as one plain file, written a segment at a time."""
 
+import contextlib
 import itertools
 import json
+import shutil
+import tempfile
+import zipfile
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import IO, Any, NamedTuple
 
 import numpy as np
 
 from omsfast.errors import InputError
+from omsfast.features.records import by_name
 from omsfast.index.searcher import Searcher
 from omsfast.index.settings import Settings
 from omsfast.index.storage import hdf5
 from omsfast.index.storage.rows import Rows, items_of, to_text
 from omsfast.index.storage.snapshot import Snapshot
-from omsfast.runtime.files import replacing, write_whole
+from omsfast.runtime.files import replacing
 from omsfast.runtime.memory import Array
 from omsfast.tables.cells import write_csv
 from omsfast.tables.names import row_name, sidecars, write_sidecars
 
-_CSV_CHUNK = 4096
 
+class _Part(NamedTuple):
+    """One segment's rows, and their descriptors as they are to be written."""
 
-class _Table(NamedTuple):
     rows: Rows
     descriptors: dict[str, Array]
     settings: Settings
@@ -33,17 +38,47 @@ class _Table(NamedTuple):
         features = self.settings.as_features(self.descriptors)
         return None if isinstance(features, dict) else features
 
-    def arrays(self) -> dict[str, Any]:
-        """A photo's descriptors each have an array of their own."""
+    def arrays(self) -> dict[str, Array]:
+        """Several descriptors each have an array of their own."""
         places = {name: getattr(self.rows, name) for name in ("id", "page", "box")}
         if self.lone is not None:
             return places | {"features": self.lone}
         return places | {f"features_{name}": values for name, values in self.descriptors.items()}
 
-    def flat(self, part: slice) -> Array:
+    def flat(self) -> Array:
         """The descriptors end to end."""
-        chunks = [values[part] for values in self.descriptors.values()]
-        return np.hstack([chunk.reshape(len(chunk), _size(chunk)) for chunk in chunks])
+        return np.hstack([a.reshape(len(a), _size(a)) for a in self.descriptors.values()])
+
+
+class _Table:
+    def __init__(self, searcher: Searcher, normalised: bool) -> None:
+        self.snapshot = searcher.snapshot
+        self.count = self.snapshot.manifest.count
+        self._embedding = searcher.embedding({}) if normalised else None
+        self.empty = self._part(self.snapshot.no_rows())  # which shows each array's type
+
+    def __iter__(self) -> Iterator[_Part]:
+        return map(self._part, self.snapshot.scan())
+
+    def shape_of(self, part: Array) -> tuple[int, ...]:
+        return self.count, *part.shape[1:]
+
+    def widths(self) -> dict[str, int]:
+        """Enough bytes for any path, label and name."""
+        widths = dict.fromkeys(("path", "label", "names"), 1)
+        for rows in self.snapshot.scan(features=False):
+            box = rows.box.max(0).tolist() if self.empty.settings.recipe.tile else None
+            own = {"path": rows.path.itemsize, "label": rows.label.itemsize}
+            own["names"] = own["path"] + len(row_name("", rows.page.max(), box))
+            widths = {name: max(width, own[name]) for name, width in widths.items()}
+        return widths
+
+    def _part(self, rows: Rows) -> _Part:
+        if (embedding := self._embedding) is None:
+            descriptors = by_name(rows.features)
+        else:
+            descriptors = embedding.by_descriptor(embedding.place(rows.features))
+        return _Part(rows, descriptors, self.snapshot.manifest.settings)
 
 
 def export(searcher: Searcher, path: Path, normalised: bool, overwrite: bool) -> int:
@@ -52,9 +87,9 @@ def export(searcher: Searcher, path: Path, normalised: bool, overwrite: bool) ->
     for target in path, *sidecars(path):
         if target.exists() and not overwrite:
             raise InputError(f"{target} exists; choose another name, or pass overwrite=True")
-    table = _Table(searcher.rows, searcher.descriptors(normalised), searcher.settings)
+    table = _Table(searcher, normalised)
     WRITERS[path.suffix.lower()](path, table)
-    return len(table.rows)
+    return table.count
 
 
 def names_of(rows: Rows, settings: Settings) -> list[str]:
@@ -67,46 +102,86 @@ def names_of(rows: Rows, settings: Settings) -> list[str]:
 
 
 def all_names(snapshot: Snapshot) -> list[str]:
-    return [name for rows in snapshot.scan() for name in names_of(rows, snapshot.manifest.settings)]
+    return list(_each_name(snapshot))
+
+
+def _each_name(snapshot: Snapshot) -> Iterator[str]:
+    for rows in snapshot.scan(features=False):
+        yield from names_of(rows, snapshot.manifest.settings)
 
 
 def _hdf5(path: Path, table: _Table) -> None:
-    columns = table.arrays() | {"path": table.rows.path, "label": table.rows.label}
-    write_whole(path, hdf5.to_hdf5(columns, settings=json.dumps(table.settings.as_dict())))
+    widths = table.widths()
+
+    def arrays(part: _Part) -> dict[str, Array]:
+        texts = {n: getattr(part.rows, n).astype(f"S{widths[n]}") for n in ("path", "label")}
+        return part.arrays() | texts
+
+    types = {name: (table.shape_of(a), a.dtype) for name, a in arrays(table.empty).items()}
+    with replacing(path) as partial:
+        offsets = hdf5.reserve(partial, types, settings=json.dumps(table.empty.settings.as_dict()))
+        with partial.open("r+b") as file:
+            for part in table:
+                for name, values in arrays(part).items():
+                    file.seek(offsets[name])
+                    offsets[name] += file.write(values.tobytes())
 
 
 def _npz(path: Path, table: _Table) -> None:
-    texts = {
-        name: [*map(to_text, getattr(table.rows, name).tolist())] for name in ("path", "label")
-    }
-    texts["names"] = names_of(table.rows, table.settings)
-    columns: dict[str, Any] = table.arrays() | {
-        name: np.array(column, str) for name, column in texts.items()
-    }
-    with replacing(path) as partial, partial.open("wb") as file:
-        np.savez(file, **columns)
+    widths = table.widths()
+
+    def arrays(part: _Part) -> dict[str, Array]:
+        texts = {n: [*map(to_text, getattr(part.rows, n).tolist())] for n in ("path", "label")}
+        texts["names"] = names_of(part.rows, part.settings)
+        return part.arrays() | {n: np.array(text, f"U{widths[n]}") for n, text in texts.items()}
+
+    # An archive takes one member at a time, so each array first grows in a file of its own.
+    with replacing(path) as partial, contextlib.ExitStack() as stack:
+        members = {}
+        for name, values in arrays(table.empty).items():
+            members[name] = stack.enter_context(tempfile.TemporaryFile(dir=path.parent))
+            _start_npy(members[name], table.shape_of(values), values.dtype)
+        for part in table:
+            for name, values in arrays(part).items():
+                members[name].write(values.tobytes())
+        with zipfile.ZipFile(partial, "w") as archive:
+            for name, member in members.items():
+                with member, archive.open(f"{name}.npy", "w", force_zip64=True) as stored:
+                    member.seek(0)
+                    shutil.copyfileobj(member, stored)
 
 
 def _npy(path: Path, table: _Table) -> None:
+    def features(part: _Part) -> Array:
+        return part.flat() if part.lone is None else part.lone
+
     with replacing(path) as partial, partial.open("wb") as file:
-        np.save(file, table.flat(slice(None)) if table.lone is None else table.lone)
-        write_sidecars(path, names_of(table.rows, table.settings))
+        empty = features(table.empty)
+        _start_npy(file, table.shape_of(empty), empty.dtype)
+        for part in table:
+            file.write(features(part).tobytes())
+        write_sidecars(path, _each_name(table.snapshot))
+
+
+def _start_npy(file: IO[bytes], shape: tuple[int, ...], dtype: np.dtype[Any]) -> None:
+    header = {"descr": dtype.str, "fortran_order": False, "shape": shape}
+    np.lib.format.write_array_header_1_0(file, header)
 
 
 def _csv(path: Path, table: _Table) -> None:
     header = ["id", "path", "page", "x", "y", "width", "height", "label"]
-    own_names = table.settings.descriptors[table.settings.main].value_names
-    if table.lone is not None and own_names:
+    _, descriptors, settings = table.empty
+    own_names = settings.descriptors[settings.main].value_names
+    if table.empty.lone is not None and own_names:
         header += own_names
     else:
-        header += [f"{name}_{n}" for name, a in table.descriptors.items() for n in range(_size(a))]
+        header += [f"{name}_{n}" for name, a in descriptors.items() for n in range(_size(a))]
     write_csv(path, itertools.chain([header], _lines(table)))
 
 
 def _lines(table: _Table) -> Iterator[list[object]]:
-    for start in range(0, len(table.rows), _CSV_CHUNK):
-        part = slice(start, start + _CSV_CHUNK)
-        for item, values in zip(items_of(table.rows[part]), table.flat(part), strict=True):
+    for part in table:
+        for item, values in zip(items_of(part.rows), part.flat(), strict=True):
             yield [item.id, item.path, item.page, *(item.box or [None] * 4), item.label, *values]
 
 
