@@ -78,9 +78,10 @@ def pieces_of(
                 bad_pages[str(error)].append(number)
             else:
                 yield Cut(pieces, position, len(numbers))
-    if sum(map(len, bad_pages.values())) == len(numbers):
-        raise InputError(next(iter(bad_pages)))
-    faults += [f"{_page_list(bad)}: {cause}" for cause, bad in bad_pages.items()]
+    if bad_pages:
+        if sum(map(len, bad_pages.values())) == len(numbers):
+            raise InputError(next(iter(bad_pages)))
+        faults += [f"{_page_list(bad)}: {cause}" for cause, bad in bad_pages.items()]
     if pages.lost and request.page is None:
         faults.append(f"after page {pages.count - 1}: {pages.lost}")
 

@@ -6,7 +6,6 @@ is computed on a coarse grid of nodes, between which it is bilinear. The grid ru
 pixel to the last, so the fill turns and mirrors with the picture.
 """
 
-import functools
 import math
 
 import numpy as np
@@ -18,6 +17,8 @@ _SPACING = 12  # pixels between nodes, at most: light changes slowly, and textur
 _MOST_INTERVALS = 256
 # A correction fades where less than this share of a node's surroundings is inside.
 _LEAST_COVER = 0.02
+# What is summed over the inside pixels around each node.
+_WEIGHT, _ROW, _COLUMN, _VALUE = range(4)
 
 
 def fill_outside(plane: Array, inside: Array) -> None:
@@ -29,40 +30,71 @@ def fill_outside(plane: Array, inside: Array) -> None:
     down, across = (min(math.ceil(side / _SPACING), _MOST_INTERVALS) for side in plane.shape)
     sums = np.zeros((4, down + 1, across + 1))
     _gather(plane, inside, sums, np.empty((3, across + 1)))
-    _spread(_light(sums, plane.shape), inside, plane)
+    light, correction = np.zeros((2, down + 1, across + 1))
+    weights, unexplained = sums[_WEIGHT], sums[_VALUE]
+    _fit_plane(sums, plane.shape[0], plane.shape[1], light)
+    for halvings in reversed(range((max(down, across) - 1).bit_length())):
+        stride = 2**halvings
+        coarse = np.zeros((2, math.ceil(down / stride) + 1, math.ceil(across / stride) + 1))
+        coarse[0] = _LEAST_COVER * stride**2 * plane.size / (down * across)
+        _correct(weights, unexplained, coarse, correction)
+    _spread(light + correction, inside, plane)
 
 
-def _light(sums: Array, shape: tuple[int, ...]) -> Array:
-    """The fill at each node, from `_gather`'s sums."""
-    weights = sums[0]
-    rows, columns, means = sums[1:] / np.maximum(weights, 1e-9)  # many weights are 0
-    centre_row, centre_column, level = sums[1:].sum((1, 2)) / weights.sum()
-    offsets = np.stack([rows - centre_row, columns - centre_column]).reshape(2, -1)
-    weighted = offsets * weights.ravel()
+@kernel
+def _fit_plane(sums: Array, height: int, width: int, light: Array) -> None:
+    """Write the least-squares plane to `light`, and take it out of the sums of values."""
+    weights, ys, xs, values = sums[_WEIGHT], sums[_ROW], sums[_COLUMN], sums[_VALUE]
+    rows, columns = weights.shape
+    total = _sum(weights)
+    centre_y, centre_x, level = _sum(ys) / total, _sum(xs) / total, _sum(values) / total
     # As if the inside were a little wider, so that a thin one gives no slope across itself.
-    spread = weighted @ offsets.T + np.eye(2) * weights.sum() / 4
-    slopes = np.linalg.solve(spread, weighted @ (means - level).ravel())
-    unexplained = means - level - (slopes @ offsets).reshape(means.shape)
+    yy = xx = total / 4
+    xy = y_trend = x_trend = 0.0
+    for row in range(rows):
+        for column in range(columns):
+            weight = weights[row, column]
+            ys[row, column] -= weight * centre_y
+            xs[row, column] -= weight * centre_x
+            values[row, column] -= weight * level
+            if weight > 1e-9:
+                y, x = ys[row, column] / weight, xs[row, column] / weight
+                yy += weight * y * y
+                xx += weight * x * x
+                xy += weight * x * y
+                y_trend += y * values[row, column]
+                x_trend += x * values[row, column]
+    slope_y = (xx * y_trend - xy * x_trend) / (xx * yy - xy * xy)
+    slope_x = (yy * x_trend - xy * y_trend) / (xx * yy - xy * xy)
+    for row in range(rows):
+        for column in range(columns):
+            values[row, column] -= slope_y * ys[row, column] + slope_x * xs[row, column]
+            y = row * (height - 1) / (rows - 1) - centre_y
+            x = column * (width - 1) / (columns - 1) - centre_x
+            light[row, column] = level + slope_y * y + slope_x * x
 
-    correction = np.zeros(means.shape)
-    pixels_per_node = math.prod(shape) / ((means.shape[0] - 1) * (means.shape[1] - 1))
-    for halvings in reversed(range((max(means.shape) - 2).bit_length())):
-        down, across = (_hats(nodes, halvings) for nodes in means.shape)
-        cover = down.T @ weights @ across + _LEAST_COVER * pixels_per_node * 4**halvings
-        residue = down.T @ (weights * (unexplained - correction)) @ across
-        correction += down @ (residue / cover) @ across.T
 
-    node_rows = np.linspace(0, shape[0] - 1, means.shape[0])[:, None] - centre_row
-    node_columns = np.linspace(0, shape[1] - 1, means.shape[1]) - centre_column
-    return level + slopes[0] * node_rows + slopes[1] * node_columns + correction
-
-
-@functools.lru_cache(256)
-def _hats(nodes: int, halvings: int) -> Array:
-    """(nodes, fewer): interpolates linearly from a grid that is coarser by so many halvings."""
-    intervals = math.ceil((nodes - 1) / 2**halvings)
-    places = np.linspace(0, intervals, nodes)
-    return np.maximum(0, 1 - abs(places[:, None] - np.arange(intervals + 1)))
+@kernel
+def _correct(weights: Array, unexplained: Array, coarse: Array, correction: Array) -> None:
+    """Add the local means of what is still unexplained, taken on a coarser grid."""
+    rows, columns = weights.shape
+    cover, residue = coarse[0], coarse[1]
+    for collecting in (True, False):
+        for row in range(rows):
+            top, lower = _between(row, cover.shape[0], rows)
+            for column in range(columns):
+                left, right = _between(column, cover.shape[1], columns)
+                weight = weights[row, column]
+                rest = unexplained[row, column] - weight * correction[row, column]
+                for corner in range(4):
+                    down, across = corner // 2, corner % 2
+                    share = (lower if down else 1 - lower) * (right if across else 1 - right)
+                    node = top + down, left + across
+                    if collecting:
+                        cover[node] += share * weight
+                        residue[node] += share * rest
+                    else:
+                        correction[row, column] += share * residue[node] / cover[node]
 
 
 @kernel
@@ -92,10 +124,10 @@ def _gather(plane: Array, inside: Array, sums: Array, line: Array) -> None:
         row, lower = _between(y, rows, height)
         for offset, share in ((0, 1 - lower), (1, lower)):
             for column in range(columns):
-                sums[0, row + offset, column] += share * line[0, column]
-                sums[1, row + offset, column] += share * line[0, column] * y
-                sums[2, row + offset, column] += share * line[1, column]
-                sums[3, row + offset, column] += share * line[2, column]
+                sums[_WEIGHT, row + offset, column] += share * line[0, column]
+                sums[_ROW, row + offset, column] += share * line[0, column] * y
+                sums[_COLUMN, row + offset, column] += share * line[1, column]
+                sums[_VALUE, row + offset, column] += share * line[2, column]
 
 
 @kernel
@@ -111,6 +143,15 @@ def _spread(light: Array, inside: Array, plane: Array) -> None:
             for x in range(first, stop):
                 if not inside[y, x]:
                     plane[y, x] = left + (right - left) * (x * pitch - column)
+
+
+@step
+def _sum(nodes: Array) -> float:
+    total = 0.0
+    for row in nodes:
+        for value in row:
+            total += value
+    return total
 
 
 @step

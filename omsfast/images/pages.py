@@ -1,7 +1,6 @@
 """What a decoder offers: pages, each stored at one or more resolutions, decoded on request."""
 
-import contextlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple, Self
 
@@ -46,6 +45,8 @@ class Page:
     def coarsest_for(self, side: float) -> Resolution:
         """The copy to read if the whole page is to become `side` pixels long."""
         full, *reduced = self.resolutions
+        if not reduced:
+            return full
         enough = [each for each in reduced if max(each.shape) >= side]
         ample = [each for each in enough if max(each.shape) >= _AMPLE * side]
         if ample:
@@ -76,14 +77,18 @@ class Pages:
             raise InputError(self.lost or f"it has {self.count} pages; pass one of them")
 
 
-@contextlib.contextmanager
-def decoder_errors() -> Iterator[None]:
-    """Decoders raise almost anything on a damaged file. Callers get an `InputError`."""
-    try:
-        yield
-    except (InputError, MemoryError):
-        raise
-    except Exception as error:
+class decoder_errors:
+    """Decoders raise almost anything on a damaged file. Callers get an `InputError`.
+
+    It is a class, as `contextlib.suppress` is, because every file passes through it several times.
+    """
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, _: object, error: BaseException | None, __: object) -> None:
+        if not isinstance(error, Exception) or isinstance(error, InputError | MemoryError):
+            return
         if isinstance(error, OSError) and error.strerror:
             raise InputError(error.strerror.lower()) from error
         raise InputError(f"damaged or unsupported: {error}") from error

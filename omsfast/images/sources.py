@@ -62,6 +62,8 @@ def _is_one_image(images: Any, channel_axis: int | None) -> bool:
     if not _is_array(images):
         return isinstance(images, (*PATHS, Image.Image, Picture)) or is_encoded(images)
     shape = tuple(images.shape)
+    if len(shape) == 1:  # a column of a table holds many things; a flat array is one bad image
+        return isinstance(images, np.ndarray)
     if len(shape) != 3:
         return len(shape) < 3
     if channel_axis is not None or shape[2] <= _MOST_CHANNELS:

@@ -5,7 +5,9 @@ imagecodecs. That is quicker than Pillow, keeps 16-bit colour, and leaves no way
 metadata to cost good pixels. `tiff/` rests on tifffile, and `pillow` reads everything else.
 """
 
+import functools
 import importlib
+from collections.abc import Callable
 from typing import BinaryIO
 
 from omsfast.errors import InputError
@@ -25,6 +27,14 @@ def pages_in(file: BinaryIO, decoding: Decoding) -> Pages:
         raise InputError("not a PNG, JPEG or TIFF file, nor any other known picture")
     if not is_readable(name):
         raise InputError(f"{name.replace('_', ' ')} is not supported; convert it to PNG or TIFF")
-    # A decoder is loaded with the first file that needs it.
-    decoder = importlib.import_module(f"{__name__}.{_MODULES.get(name, 'pillow')}")
-    return decoder.pages(file, decoding)
+    return _decoder(name)(file, decoding)
+
+
+@functools.cache
+def _decoder(name: str) -> Callable[[BinaryIO, Decoding], Pages]:
+    """It is loaded with the first file that needs it."""
+    if name in _MODULES:
+        return importlib.import_module(f"{__name__}.{_MODULES[name]}").pages
+    from omsfast.images.formats import pillow
+
+    return functools.partial(pillow.pages, name)

@@ -12,6 +12,8 @@ _IN_XMP = re.compile(rb'tiff:Orientation(?:="|>)([1-8])')
 
 def orientation_in(exif: bytes, xmp: bytes = b"") -> int:
     """From 1, which is upright, to 8. Only this entry is read, so damage elsewhere is harmless."""
+    if not exif and not xmp:
+        return 1
     exif = exif.removeprefix(b"Exif\0\0")
     order = "<" if exif.startswith(b"II") else ">"
     with contextlib.suppress(struct.error):

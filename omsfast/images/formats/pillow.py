@@ -3,8 +3,10 @@
 Pillow has no colour deeper than 8 bits. Where a file does, Pillow only reads its header.
 """
 
+import functools
 import importlib
 import io
+from collections.abc import Callable
 from typing import Any, BinaryIO
 
 import imagecodecs
@@ -14,25 +16,24 @@ from PIL import Image
 from omsfast.images.formats.orientation import exif_in_text, orientation_in
 from omsfast.images.pages import Decoding, Page, Pages, decoder_errors
 from omsfast.images.picture import Picture
-from omsfast.images.signatures import HEAD_BYTES, format_of
 
 _PLUGINS = {"DIB": "Bmp", "JPEG2000": "Jpeg2K", "WEBP": "WebP"}  # the others are capitalised
 _ANIMATED = {"PNG", "GIF", "WEBP", "AVIF"}  # Photoshop's "frames" are layers of one picture
 _PLAIN_MODES = {"1", "L", "LA", "RGB", "RGBA", "I", "F", "I;16", "I;16L", "I;16B", "I;16N"}
 
 
-def pages(file: BinaryIO, decoding: Decoding, orientation: int | None = None) -> Pages:
-    """`orientation` is for a file whose metadata has been taken out."""
-    data = file.read()
-    image = _opened(data)
-    count = getattr(image, "n_frames", 1) if image.format in _ANIMATED else 1
-    lossy = image.format == "WEBP" and b"VP8L" not in data
+def pages(name: str, file: BinaryIO, decoding: Decoding, orientation: int | None = None) -> Pages:
+    """Of a file in the named format. `orientation` is for one whose metadata was taken out."""
+    if name == "AVIF":
+        file = _without_exif(file)
+    lossy = name == "WEBP" and b"VP8L" not in _all_bytes(file)
+    image = _reader(name)(file, "")
+    count = getattr(image, "n_frames", 1) if name in _ANIMATED else 1
     turn = orientation or _orientation(image)
     if count == 1:
         decoding.check(image.height, image.width)
-        deep = _DEEP_DECODERS.get(image.format or "")
-        picture = (deep and deep(image, data)) or picture_of(image, decoding.palette_values)
-        return Pages.of(picture.upright(turn), lossy)
+        deep = _DEEP_DECODERS[name](image, file) if name in _DEEP_DECODERS else None
+        return Pages.of((deep or picture_of(image, decoding.palette_values)).upright(turn), lossy)
 
     def open_page(number: int) -> Page:
         # A frame is drawn over the earlier ones, and may be larger than they are.
@@ -47,15 +48,24 @@ def pages(file: BinaryIO, decoding: Decoding, orientation: int | None = None) ->
     return Pages(count, open_page, lossy)
 
 
-def _opened(data: bytes) -> Image.Image:
-    """By its class, because `Image.open` applies a pixel limit that belongs to the host program."""
-    name = format_of(data[:HEAD_BYTES]) or ""
+@functools.cache
+def _reader(name: str) -> Callable[[BinaryIO, str], Image.Image]:
+    """Not `Image.open`, which applies a pixel limit that belongs to the host program."""
     importlib.import_module(f"PIL.{_PLUGINS.get(name, name.capitalize())}ImagePlugin")
-    if name == "AVIF" and b"Exif" in data[: data.find(b"mdat")]:
-        # AVIF keeps its orientation elsewhere, and Pillow would refuse a file for faulty EXIF.
-        data = data.replace(b"Exif", b"none", 1)
-    reader, _ = Image.OPEN[name]
-    return reader(io.BytesIO(data), "")
+    return Image.OPEN[name][0]
+
+
+def _all_bytes(file: BinaryIO) -> bytes:
+    file.seek(0)
+    data = file.read()
+    file.seek(0)
+    return data
+
+
+def _without_exif(avif: BinaryIO) -> BinaryIO:
+    """AVIF keeps its orientation elsewhere, and Pillow would refuse a file for faulty EXIF."""
+    header, mark, pixels = _all_bytes(avif).partition(b"mdat")
+    return io.BytesIO(header.replace(b"Exif", b"none") + mark + pixels)
 
 
 def pages_of_image(image: Image.Image, decoding: Decoding) -> Pages:
@@ -88,26 +98,29 @@ def picture_of(image: Image.Image, palette_values: bool = False) -> Picture:
 def _orientation(image: Image.Image) -> int:
     if image.format == "TIFF":  # Pillow turns it upright in loading it
         return 1
-    exif = image.info.get("exif") or exif_in_text(image.info.get("Raw profile type exif", ""))
+    exif = image.info.get("exif") or b""
+    if not exif and (text := image.info.get("Raw profile type exif")):
+        exif = exif_in_text(text)
     return orientation_in(exif, image.info.get("xmp") or b"")
 
 
-def _netpbm(image: Any, data: bytes) -> Picture | None:
+def _netpbm(image: Any, file: BinaryIO) -> Picture | None:
     codec, _, offset, arguments = image.tile[0]
     if codec == "raw" or image.mode == "1" or not isinstance(arguments, tuple):
         return None
     white = arguments[-1]
     shape = image.height, image.width, len(image.getbands())
+    file.seek(offset)
     if codec == "ppm":
-        samples = np.frombuffer(data, ">u2" if white > 255 else "u1", np.prod(shape), offset)
+        samples = np.frombuffer(file.read(), ">u2" if white > 255 else "u1", np.prod(shape))
     else:
-        lines = io.BytesIO(data[offset:])
-        words = (word for line in lines for word in line.partition(b"#")[0].split())
+        words = (word for line in file for word in line.partition(b"#")[0].split())
         samples = np.loadtxt(words, np.uint16)
     return Picture.from_samples(samples.reshape(shape), white)
 
 
-def _jpeg_2000(image: Image.Image, data: bytes) -> Picture | None:
+def _jpeg_2000(image: Image.Image, file: BinaryIO) -> Picture | None:
+    data = _all_bytes(file)
     # The codestream opens with its sizes, and then the first channel's sign and depth.
     codestream = data.index(b"\xff\x4f\xff\x51", max(0, data.find(b"jp2c")))
     is_signed, depth = divmod(data[codestream + 42] + 1, 128)
@@ -117,7 +130,8 @@ def _jpeg_2000(image: Image.Image, data: bytes) -> Picture | None:
     return Picture.from_samples(samples, None if is_signed else 2**depth - 1)
 
 
-def _avif(_: Image.Image, data: bytes) -> Picture | None:
+def _avif(_: Image.Image, file: BinaryIO) -> Picture | None:
+    data = _all_bytes(file)
     flags = data[data.index(b"av1C") + 6]
     is_deep = flags & 0x40
     if not is_deep:

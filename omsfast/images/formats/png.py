@@ -40,7 +40,7 @@ def pages(file: BinaryIO, decoding: Decoding) -> Pages:
     if b"acTL" in names or (decoding.palette_values and colour_type == _PALETTE):
         from omsfast.images.formats import pillow
 
-        return pillow.pages(io.BytesIO(data), decoding, orientation)
+        return pillow.pages("PNG", io.BytesIO(data), decoding, orientation)
     decoding.check(height, width)
     return Pages.of(Picture.from_samples(imagecodecs.png_decode(data)).upright(orientation))
 

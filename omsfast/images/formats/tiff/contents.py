@@ -43,7 +43,7 @@ class Contents:
         self._masks: dict[int, Directory] = {}  # by the offset of the image
         self.count = _chain_length(tiff)
         self.lost = CUT_SHORT if _is_broken(tiff) else None
-        if self.count > _SHORT_CHAIN and _is_plain_stack(tiff):
+        if _is_plain(tiff, self.count):
             return  # its directories are parsed one by one, as pages are asked for
         if self.count > most_headers:
             raise InputError(f"its {self.count:,} pages are over the limit of {most_headers:,}")
@@ -54,7 +54,7 @@ class Contents:
         """The page in full, and then its pyramid."""
         if not self._entries:
             directory = self._tiff.pages[number]
-            if _role(directory.keyframe) != _role(self._tiff.pages.first):
+            if number and _role(directory.keyframe) != _role(self._tiff.pages.first):
                 raise InputError("it is a thumbnail or a mask")
             return [Stored(directory)]
         directory, plane = self._entries[number]
@@ -69,7 +69,7 @@ class Contents:
     def _survey(self) -> None:
         families = [_family(self._tiff, index) for index in range(self.count)]
         directories = [directory for family in families for directory in family]
-        series = _series(self._tiff) if _may_have_series(self._tiff, directories) else []
+        series = _series(self._tiff) if len(directories) <= _MOST_IN_SERIES else []
         self._pair_masks(directories)
         self._find_levels(series)
         levels = {level.offset for pyramid in self._coarser.values() for level in pyramid}
@@ -111,7 +111,8 @@ class Contents:
         header = directory.keyframe
         if header.is_imagej and self.count == 1:
             # tifffile would take a stack that is cut short for one plane.
-            declared = int(self._tiff.imagej_metadata.get("images", 1))
+            images = re.search(r"^images=(\d+)", header.description, re.MULTILINE)
+            declared = int(images[1]) if images else 1
         elif directory.offset in stacks:
             declared = stacks[directory.offset].size // header.size
         else:
@@ -152,12 +153,20 @@ def _is_broken(tiff: Any) -> bool:
     return following != 0 and not (following == handle.size and tiff.pages.first.is_scanimage)
 
 
-def _is_plain_stack(tiff: Any) -> bool:
+def _is_plain(tiff: Any, count: int) -> bool:
+    """Whether each directory is simply one page: a lone image, or a long stack of like ones."""
+    first = tiff.pages.first
+    if count == 1:
+        has_room_for_planes = tiff.filehandle.size > 1.5 * first.nbytes
+        return not (first.subifds or is_mask(first) or (has_room_for_planes and _may_stack(first)))
     with contextlib.suppress(tifffile.TiffFileError):
-        first = tiff.pages.first
-        is_alike = tiff.is_uniform and _role(tiff.pages[1].keyframe) == _role(first)
-        return is_alike and "truncated" not in first.description
+        is_alike = count > _SHORT_CHAIN and tiff.is_uniform and "truncated" not in first.description
+        return is_alike and _role(tiff.pages[1].keyframe) == _role(first)
     return False
+
+
+def _may_stack(header: Directory) -> bool:
+    return header.is_imagej or header.is_stk or header.is_shaped
 
 
 def _role(header: Directory) -> tuple[bool, bool]:
@@ -186,12 +195,6 @@ def _area(directory: Directory) -> int:
     return directory.keyframe.imagelength * directory.keyframe.imagewidth
 
 
-def _may_have_series(tiff: Any, directories: list[Directory]) -> bool:
-    if len(directories) == 1:  # most files, which should not pay for the question
-        return tiff.filehandle.size > 1.5 * tiff.pages.first.nbytes and not tiff.is_imagej
-    return len(directories) <= _MOST_IN_SERIES
-
-
 def _series(tiff: Any) -> list[Any]:
     with contextlib.suppress(Exception):  # faulty metadata must not cost the pixels
         return list(tiff.series)
@@ -208,8 +211,6 @@ def _is_level(level: Any, full: Any) -> bool:
 
 def _asides(tiff: Any, series: list[Any], directories: list[Directory]) -> set[int]:
     """The offsets of a slide's label, its photograph and its thumbnail."""
-    if len(directories) == 1:
-        return set()
     by_index = ome_names(tiff.pages.first)
     names = [(by_index.get(each.index, ""), each) for each in directories]
     names += [(each.name, each.keyframe) for each in series]

@@ -33,13 +33,13 @@ def require_supported(header: Any) -> None:
 def picture_of(samples: Array, header: Any, palette_values: bool) -> Picture:
     """`samples` is (height, width, channels)."""
     model = tifffile.PHOTOMETRIC(header.photometric).name
-    colours, extra = np.split(samples, [_COLOURS[model]], axis=2)
-    white = white_of(header, colours)
+    colours, extra = samples[..., : _COLOURS[model]], samples[..., _COLOURS[model] :]
     valid = has_data(header, colours)
+    white = white_of(header, colours, valid)
     full = white or 1
     kind = header.extrasamples[0] if header.extrasamples else _UNSPECIFIED
     alpha, unknown = (None, extra) if kind == _UNSPECIFIED else (extra[..., 0], extra[..., 1:])
-    if (unknown != unknown[:1, :1]).any():
+    if unknown.size and (unknown != unknown[:1, :1]).any():
         raise _too_many_channels(header)
     if alpha is not None and kind == _PREMULTIPLIED and alpha.min() < full:
         colours = _unmultiplied(colours, alpha[..., None], full)
@@ -50,7 +50,7 @@ def picture_of(samples: Array, header: Any, palette_values: bool) -> Picture:
         picture = Picture.from_samples(palette[colours[..., 0].astype(np.uint16)], palette_white)
     else:
         picture = Picture.from_samples(_to_rgb(colours, model, full, header), white)
-    if valid.ndim:
+    if valid is not None:
         picture = picture.within(valid)
     return picture if alpha is None else picture.with_alpha(alpha)
 

@@ -1,6 +1,7 @@
 """Decode only the tiles, strips or rows that lie under a box."""
 
 import itertools
+import operator
 from typing import Any
 
 import numpy as np
@@ -40,7 +41,7 @@ def _read_segments(directory: Any, box: Box, check: SizeCheck) -> Array:
     """(planes, height, width, channels) of an image in tiles or strips."""
     header = directory.keyframe
     handle = header.parent.filehandle
-    count, _, _, _, channels = header.shaped
+    count, _, height, width, channels = header.shaped
     tall, wide = _segment_shape(header)
     # A segment is decoded whole, however little of it is wanted.
     check(max(box.height, tall), max(box.width, wide))
@@ -49,8 +50,10 @@ def _read_segments(directory: Any, box: Box, check: SizeCheck) -> Array:
         raise InputError(CUT_SHORT)
     offsets = [directory.dataoffsets[number] for number in numbers]
     lengths = [directory.databytecounts[number] for number in numbers]
-    if max(map(sum, zip(offsets, lengths, strict=True))) > handle.size:
+    if max(map(operator.add, offsets, lengths)) > handle.size:
         raise InputError(CUT_SHORT)
+    if box.shape == (height, width):
+        return directory.asarray(squeeze=False, maxworkers=1)[:, 0]
     planes = np.empty((count, box.height, box.width, channels), header.dtype)
     for data, number in handle.read_segments(offsets, lengths, numbers):
         segment, (plane, _, top, left, _), _ = header.decode(

@@ -8,6 +8,7 @@ from xml.etree import ElementTree
 import numpy as np
 import tifffile
 
+from omsfast.images.picture import channels_of
 from omsfast.runtime.memory import Array
 
 _ORIENTATION = 274
@@ -27,31 +28,38 @@ def is_mask(header: Any) -> bool:
     return header.is_mask or header.photometric == tifffile.PHOTOMETRIC.MASK
 
 
-def white_of(header: Any, samples: Array) -> int | None:
-    """The sample that stands for white, by the declared depth."""
+def white_of(header: Any, samples: Array, valid: Array | None) -> int | None:
+    """The sample that stands for white, by the declared depth. `valid` is from `has_data`."""
     if samples.dtype.kind not in "bu":
         return None
-    bits = int(np.max(header.bitspersample))
+    bits = _greatest(header.bitspersample)
     declared = header.tags.valueof(_MAX_SAMPLE_VALUE)
     if isinstance(declared, int | tuple):
         # Some writers note the brightest sample here, and some a depth that the samples exceed.
-        most = int(np.max(declared))
+        most = _greatest(declared)
         is_depth = 255 <= most < 2**bits - 1 and (most + 1).bit_count() == 1
-        if is_depth and samples.max(where=has_data(header, samples)[..., None], initial=0) <= most:
+        if is_depth and (samples if valid is None else samples[valid]).max(initial=0) <= most:
             return most
     return 2**bits - 1 if bits <= 16 else None
 
 
-def has_data(header: Any, samples: Array) -> Array:
-    """(height, width), False where a GeoTIFF has no data; or just True, if it has no such value."""
+def _greatest(per_channel: int | tuple[int, ...]) -> int:
+    return max(per_channel) if isinstance(per_channel, tuple) else per_channel
+
+
+def has_data(header: Any, samples: Array) -> Array | None:
+    """(height, width), False where a GeoTIFF has no data; None if it has no value for that."""
+    text = header.tags.valueof(_GDAL_NODATA)
+    if not isinstance(text, str):
+        return None
     try:
-        value = float(str(header.tags.valueof(_GDAL_NODATA, "")).replace(",", "."))
+        value = float(text.replace(",", "."))
     except ValueError:
-        return np.array(True)
+        return None
     if samples.dtype.kind in "bu":  # a pure colour has channels at 0, and is data
-        return (samples != value).any(2)
+        return channels_of(samples != value).max(0)
     if samples.dtype.kind == "i":
-        return (samples != value).all(2)
+        return channels_of(samples != value).min(0)
     # The tag holds decimal digits, often fewer than the number has.
     with np.errstate(all="ignore"):
         absent = np.isclose(samples, np.float64(value), rtol=2e-6, atol=0, equal_nan=True)
