@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from omsfast.index.index import Index as Index
     from omsfast.matching.distances import cdist as cdist
     from omsfast.matching.distances import pdist as pdist
+    from omsfast.matching.invariants import invariants as invariants
     from omsfast.matching.kernels.divergence import jeffrey as jeffrey
     from omsfast.matching.pair_distance import pair_distance as pair_distance
     from omsfast.matching.pairs import Match as Match
@@ -51,6 +52,7 @@ _HOMES = {
     "cdist": "matching.distances",
     "evaluate": "evaluation.evaluate",
     "extract": "features.extract",
+    "invariants": "matching.invariants",
     "jeffrey": "matching.kernels.divergence",
     "knn": "search.full_scan",
     "match": "matching.pairs",

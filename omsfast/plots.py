@@ -4,6 +4,7 @@ Each function returns a Matplotlib `Figure` that pyplot knows nothing of: call i
 """
 
 import dataclasses
+from typing import Any
 
 import numpy as np
 from matplotlib import colormaps
@@ -110,14 +111,7 @@ def plot_responses(
 
 
 def plot_turns(
-    x: ArrayLike,
-    y: ArrayLike,
-    *,
-    substeps: int = 1,
-    mirror: bool = False,
-    max_angle: float | None = None,
-    period: float = 180,
-    orientations: int | None = None,
+    x: ArrayLike, y: ArrayLike, *, orientations: int | None = None, **turns: Any
 ) -> Figure:
     """The distance between two items against the degrees by which the first is turned.
 
@@ -133,9 +127,9 @@ def plot_turns(
         >>> plot_turns(x, y, substeps=4).savefig("turns.png")
     """
     first, second = as_ring_pair(np.asarray(x)[None], np.asarray(y)[None], ("x", "y"), orientations)
-    size = first.shape[2]
-    tried = Turns(size, substeps, mirror, max_angle, period)
-    fine = Turns(size, MOST_SUBSTEPS, mirror, period=period)
+    tried = Turns(first.shape[2], **turns)
+    period = tried.period
+    fine = dataclasses.replace(tried, substeps=MOST_SUBSTEPS, max_angle=None)
     curves = _distance_by_turn(first[0], second[0], fine)
     dots = _distance_by_turn(first[0], second[0], tried)
     best = match(first, second, **dataclasses.asdict(tried))

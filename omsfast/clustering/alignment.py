@@ -9,13 +9,13 @@ from typing import NamedTuple
 import numpy as np
 
 from omsfast.clustering.centres import Centres
-from omsfast.matching.kernels.exact import EXACT_COST, ExactKernel, best_turn, exact_kernel_for
+from omsfast.matching.kernels.exact import EXACT_COST
 from omsfast.matching.kernels.pair import (
     PairKernel,
-    likely_turn,
-    new_buffer,
-    pair_kernel_for,
-    sure_squared,
+    distance_kernel_for,
+    pair_squared,
+    pair_turn,
+    turn_kernel_for,
 )
 from omsfast.matching.options import Measure
 from omsfast.runtime.blocks import BlockKernel
@@ -46,59 +46,53 @@ class Alignment(NamedTuple):
 
 
 def align(rings: Array, centres: Centres, state: Alignment, measure: Measure) -> None:
-    _run(_align_block, _job(rings, centres, state, measure), measure)
+    job = _Aligning(turn_kernel_for(measure.turns, rings.shape[1]), rings, centres, state)
+    _align_block(job, *_shares(rings, measure))
 
 
 def squared_distances(rings: Array, centres: Centres, state: Alignment, measure: Measure) -> Array:
     """From each item to its centre."""
-    job = _job(rings, centres, state, measure)._replace(squared=np.empty(len(rings), np.float32))
-    _run(_distance_block, job, measure)
-    return job.squared
+    squared = np.empty(len(rings), np.float32)
+    kernel = distance_kernel_for(measure.turns, rings.shape[1])
+    job = kernel, rings, state.labels, centres.rings, centres.unrolled, squared
+    _distance_block(job, *_shares(rings, measure))
+    return squared
+
+
+def _shares(rings: Array, measure: Measure) -> tuple[int, float, int]:
+    """The blocks, work and threads of a kernel that measures one pair for each item."""
+    work = measure.work(rings, EXACT_COST // 2)
+    return ceil_div(len(rings), _BLOCK_ITEMS), work, measure.threads
 
 
 class _Aligning(NamedTuple):
-    exact: ExactKernel
-    pair_kernel: PairKernel
+    kernel: PairKernel
     rings: Array
     centres: Centres
     state: Alignment
-    squared: Array
-
-
-def _job(rings: Array, centres: Centres, state: Alignment, measure: Measure) -> _Aligning:
-    kernels = exact_kernel_for(measure.turns), pair_kernel_for(measure.turns, rings.shape[1])
-    return _Aligning(*kernels, rings, centres, state, np.empty(0, np.float32))
-
-
-def _run(kernel: BlockKernel[_Aligning], job: _Aligning, measure: Measure) -> None:
-    blocks = ceil_div(len(job.rings), _BLOCK_ITEMS)
-    kernel(job, blocks, measure.work(job.rings, EXACT_COST // 2), measure.threads)
 
 
 @BlockKernel
 def _align_block(job: _Aligning, block: int) -> None:
-    state, due = job.state, np.empty(_BLOCK_ITEMS, np.intp)
-    buffer = new_buffer(job.pair_kernel)
+    due = np.empty(_BLOCK_ITEMS, np.intp)
     count = _wear_leads(job, block * _BLOCK_ITEMS, due)
     for at in range(count):
         prefetch(job.rings[due[min(at + _AHEAD, count - 1)]])
-        item, label = due[at], state.labels[due[at]]
-        turn, lead = likely_turn(job.pair_kernel, job.centres.rings[label], job.rings[item], buffer)
-        if not lead > 0:  # too close to call
-            best, turn, next_best = best_turn(
-                job.exact, job.centres.unrolled[label], job.rings[item]
-            )
-            lead = next_best - best
-        state.leads[item] = lead
-        state.places[item] = label * job.exact.turn_count + turn
+        item = due[at]
+        label = job.state.labels[item]
+        centre, unrolled = job.centres.rings[label], job.centres.unrolled[label]
+        turn, job.state.leads[item] = pair_turn(job.kernel, centre, job.rings[item], unrolled)
+        job.state.places[item] = label * job.kernel.exact.turn_count + turn
 
 
 @step
 def _wear_leads(job: _Aligning, first: int, due: Array) -> int:
     """List a block's items whose centre is new or whose lead is used up, and count them."""
-    block, turns = slice(first, first + _BLOCK_ITEMS), job.exact.turn_count
+    block = slice(first, first + _BLOCK_ITEMS)
+    turns = job.kernel.exact.turn_count
     labels, leads, places = job.state.labels[block], job.state.leads[block], job.state.places[block]
-    ripples, count = job.state.ripples[block], 0
+    ripples = job.state.ripples[block]
+    count = 0
     for at in range(len(labels)):
         # A move changes the lead in squared distance by at most 2 |item| |swing|.
         leads[at] -= np.float32(2) * ripples[at] * job.centres.swings[np.uint32(labels[at])]
@@ -109,14 +103,11 @@ def _wear_leads(job: _Aligning, first: int, due: Array) -> int:
 
 
 @BlockKernel
-def _distance_block(job: _Aligning, block: int) -> None:
-    buffer = new_buffer(job.pair_kernel)
-    for item in range(block * _BLOCK_ITEMS, min((block + 1) * _BLOCK_ITEMS, len(job.rings))):
-        label, rings = job.state.labels[item], job.rings[item]
-        squared = sure_squared(job.pair_kernel, job.centres.rings[label], rings, buffer)
-        if squared < 0:
-            squared = best_turn(job.exact, job.centres.unrolled[label], rings)[0]
-        job.squared[item] = squared
+def _distance_block(job: tuple[PairKernel, Array, Array, Array, Array, Array], block: int) -> None:
+    kernel, rings, labels, centres, unrolled, squared = job
+    for item in range(block * _BLOCK_ITEMS, min((block + 1) * _BLOCK_ITEMS, len(rings))):
+        label = labels[item]
+        squared[item], _ = pair_squared(kernel, centres[label], rings[item], unrolled[label], True)
 
 
 def update_sums(rings: Array, state: Alignment, sums: Array, counts: Array, threads: int) -> int:

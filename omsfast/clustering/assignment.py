@@ -81,12 +81,14 @@ class _Assignment(NamedTuple):
 
 @BlockKernel
 def _assign_block(job: _Assignment, block: int) -> None:
-    band, best = new_band(job.centres.queries, 0), empty_aligned(5, LEAF, np.float32)
+    band = new_band(job.centres.queries, 0)
+    best = empty_aligned(5, LEAF, np.float32)
     active = np.empty(len(job.centres.moves), np.intp)
     for number in range(
         block * _BLOCK_LEAVES, min((block + 1) * _BLOCK_LEAVES, len(job.leaves.gaps))
     ):
-        leaf, gaps = leaf_at(job.panels, number * LEAF), job.leaves.gaps[number]
+        leaf = leaf_at(job.panels, number * LEAF)
+        gaps = job.leaves.gaps[number]
         labels = job.leaves.labels[number * LEAF : (number + 1) * LEAF]
         count = _wear_gaps(gaps, labels, job.centres.moves, active)
         if count == 1 and labels[0] >= 0:  # the whole leaf is settled
@@ -106,7 +108,8 @@ def _assign_block(job: _Assignment, block: int) -> None:
 @step
 def _wear_gaps(gaps: Array, labels: Array, moves: Array, active: Array) -> int:
     """List the centres whose gap is used up, and count them. The items' own are among them."""
-    own, count = np.float32(0), 0
+    own = np.float32(0)
+    count = 0
     for j in range(len(labels)):
         if j == 0 or labels[j] != labels[j - 1]:
             own = max(own, moves[max(labels[j], 0)])
@@ -119,7 +122,8 @@ def _wear_gaps(gaps: Array, labels: Array, moves: Array, active: Array) -> int:
 
 @step
 def _start_leaf(job: _Assignment, leaf: Array, best: Array) -> None:
-    none, error = splat(np.float32(np.inf)), splat(np.float32(job.microkernel.error))
+    none = splat(np.float32(np.inf))
+    error = splat(np.float32(job.microkernel.error))
     for panel in range(len(leaf)):
         scale = load(leaf[panel, SCALE], 0) + splat(np.float32(job.centres.scale))
         store(best[_ERROR], panel * LANES, scale * error)
@@ -143,14 +147,16 @@ def _keep_two_least(band: Band, rows: int, panels: int, best: Array) -> None:
 
 @step
 def _renew_gaps(band: Band, rows: int, panels: int, best: Array, gaps: Array) -> None:
-    zero, none = splat(np.float32(0)), splat(np.float32(np.inf))
+    zero = splat(np.float32(0))
+    none = splat(np.float32(np.inf))
     for at in range(0, panels * LANES, LANES):
         low = load(best[_LOW], at)
         own = sqrt(maximum(low + _error(best, at, low), zero))
         # A spare lane has no say, and an overflow, which makes the error infinite, leaves no gap.
         spare = if_less(load(best[_ERROR], at), none, zero - none, none)
         store(best[_OWN], at, if_less(low, none, if_less(own, none, own, none), spare))
-    shrink, greatest = splat(np.float32(1 - RELATIVE_ERROR)), splat(np.float32(1e38))
+    shrink = splat(np.float32(1 - RELATIVE_ERROR))
+    greatest = splat(np.float32(1e38))
     for i in range(rows):
         gap = none
         for at in range(0, panels * LANES, LANES):
@@ -176,7 +182,8 @@ def _choose(job: _Assignment, start: int, best: Array, active: Array, labels: Ar
     for j in range(len(labels)):
         label = int(best[_NEAREST, j])
         if label < 0:  # too close to call
-            item, smallest = job.rings[job.leaves.order[start + j]], np.inf
+            item = job.rings[job.leaves.order[start + j]]
+            smallest = np.inf
             for centre in active:
                 squared = best_turn(job.exact, job.centres.unrolled[centre], item)[0]
                 if squared < smallest:

@@ -14,7 +14,9 @@ class DaskPartition:
     """Chunks stay on the workers, but hold no state: a lost one is simply sent again."""
 
     def __init__(self, rings: Array, measure: Measure, client: Client) -> None:
-        self.rings, self.measure, self._client = rings, replace(measure, threads=1), client
+        self.rings = rings
+        self.measure = replace(measure, threads=1)
+        self._client = client
         size = max(1, TASK_VALUES // rings[0].size)
         self._chunks = [
             client.submit(np.asarray, rings[at : at + size], pure=False)
@@ -27,13 +29,18 @@ class DaskPartition:
 
     def follow(self, centres: Array) -> int:
         self.sums: Array = np.zeros(())
-        self.counts, places, squared = np.zeros(len(centres), np.int64), [], []
+        self.counts = np.zeros(len(centres), np.int64)
+        places = []
+        squared = []
         tasks = ((chunk, centres, self.measure) for chunk in self._chunks)
         for sums, counts, *by_item in spread(self._client, _follow, tasks):
-            self.sums, self.counts = self.sums + sums, self.counts + counts
+            self.sums = self.sums + sums
+            self.counts = self.counts + counts
             places.append(by_item[0])
             squared.append(by_item[1])
-        previous, self._places, self._squared = self._places, np.hstack(places), np.hstack(squared)
+        previous = self._places
+        self._places = np.hstack(places)
+        self._squared = np.hstack(squared)
         return int((previous != self._places).any(0).sum())
 
     def places(self) -> tuple[Array, Array]:

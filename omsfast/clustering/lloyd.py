@@ -36,10 +36,14 @@ def iterate(
     """`tolerance` is the summed squared move of the centres at which to stop."""
     partition.restart(centres)
     seen: dict[bytes, int] = {}
-    iteration, stop, converged = 0, max_iter, False
+    iteration = 0
+    stop = max_iter
+    converged = False
     while iteration < stop and not converged:
-        previous, centres = centres, _next_centres(partition, centres, aligned)
-        changed, iteration = partition.follow(centres), iteration + 1
+        previous = centres
+        centres = _next_centres(partition, centres, aligned)
+        changed = partition.follow(centres)
+        iteration = iteration + 1
         move = (np.subtract(centres, previous, dtype=float) ** 2).sum()
         settled = changed == 0 or move <= tolerance
         converged = bool(move == 0 or (settled and partition.counts.all()))
@@ -85,7 +89,8 @@ def _turned_back(sums: Array, turns: Turns) -> Array:
 @functools.lru_cache(16)
 def _undoing(turns: Turns) -> Array:
     """The matrices that undo each turn of a ring, stacked. The Nyquist bin keeps its real part."""
-    size, steps = turns.orientations, np.arange(turns.orientations)
+    size = turns.orientations
+    steps = np.arange(turns.orientations)
     circle = 2 * np.pi * np.arange(turns.count) / turns.count
     delays = np.fft.irfft(np.exp(1j * np.outer(circle, np.arange(size // 2 + 1))), size)
     signs = (1, -1) if turns.mirror else (1,)

@@ -19,8 +19,11 @@ class Partition:
     """Each item's centre and turn, and the sums of the items by centre and turn."""
 
     def __init__(self, rings: Array, measure: Measure) -> None:
-        self.rings, self.measure, self._origin = rings, measure, centre_of(rings)
-        size, keep = max(1, _CHUNK_VALUES // rings[0].size), fits_easily(2 * rings.nbytes)
+        self.rings = rings
+        self.measure = measure
+        self._origin = centre_of(rings)
+        size = max(1, _CHUNK_VALUES // rings[0].size)
+        keep = fits_easily(2 * rings.nbytes)
         self._chunks = [
             _Chunk(rings[at : at + size], self._origin, measure, keep)
             for at in range(0, len(rings), size)
@@ -30,7 +33,8 @@ class Partition:
         turns = self.measure.turns.allowed.size
         self.sums = np.zeros((len(centres), turns, *centres.shape[1:]))
         self._counts = np.zeros((len(centres), turns), np.int64)
-        self._centres, self._assignments = centres, 0
+        self._centres = centres
+        self._assignments = 0
         for chunk in self._chunks:
             chunk.restart(len(centres))
         self.follow(centres)
@@ -38,8 +42,10 @@ class Partition:
     def follow(self, centres: Array) -> int:
         """Give every item its nearest centre. Returns how many changed centre or turn."""
         self._prepared = prepare(centres, self._centres, self._origin, self.measure)
-        self._centres, self._assignments = centres, self._assignments + 1
-        sums, counts = self.sums.reshape(self._counts.size, -1), self._counts.ravel()
+        self._centres = centres
+        self._assignments = self._assignments + 1
+        sums = self.sums.reshape(self._counts.size, -1)
+        counts = self._counts.ravel()
         changed = 0
         for chunk in self._chunks:
             if self._assignments - 1 in _SORT_AT:
@@ -69,20 +75,26 @@ class Partition:
 
 class _Chunk:
     def __init__(self, rings: Array, origin: Array, measure: Measure, keep: bool) -> None:
-        self.rings, self._origin, self._measure, self._keep = rings, origin, measure, keep
+        self.rings = rings
+        self._origin = origin
+        self._measure = measure
+        self._keep = keep
         self._order = np.arange(len(rings))
         self._kept: Array | None = None
         self._ripples = np.sqrt(self._panels()[:, ENERGY].ravel()[: len(rings)]) + np.float32(1e-15)
 
     def restart(self, clusters: int) -> None:
-        self.state, self._leaves = Alignment.blank(self._ripples), Leaves.of(self._order, clusters)
+        self.state = Alignment.blank(self._ripples)
+        self._leaves = Leaves.of(self._order, clusters)
 
     def sort(self, clusters: int) -> None:
         """By cluster, then by lead, so that the items at a border share their leaves."""
-        labels, leads = self._leaves.labels, self._leaves.leads[: len(self._order)]
+        labels = self._leaves.labels
+        leads = self._leaves.leads[: len(self._order)]
         # NumPy sorts 16 bits by radix.
         keys = (leads.view(np.uint32) >> 16).astype(np.uint16), labels.astype(np.uint16)
-        self._order, self._kept = self._order[np.lexsort(keys)], None
+        self._order = self._order[np.lexsort(keys)]
+        self._kept = None
         self._leaves = Leaves.of(self._order, clusters)
 
     def follow(self, centres: Centres) -> None:

@@ -10,7 +10,8 @@ from omsfast.matching.options import Measure
 from omsfast.runtime.memory import Array, frozen
 
 # k-means++ looks at a sample of this many items, or of this many for each cluster if that is more.
-_SAMPLE, _SAMPLE_PER_CLUSTER = 32768, 16
+_SAMPLE = 32768
+_SAMPLE_PER_CLUSTER = 16
 
 
 def random_items(rings: Array, count: int, generator: np.random.Generator, _: Measure) -> Array:
@@ -23,8 +24,10 @@ def greedy_plus_plus(
     """Draw a few candidates by squared distance for each centre, and keep the most useful."""
     size = min(len(rings), max(_SAMPLE, _SAMPLE_PER_CLUSTER * count))
     sample = pack_collection(frozen(random_items(rings, size, generator, measure)), measure.threads)
-    trials, chosen = 2 + int(math.log(count)), []
-    candidates, nearest = generator.integers(size, size=1), np.full(size, np.inf, np.float32)
+    trials = 2 + int(math.log(count))
+    chosen = []
+    candidates = generator.integers(size, size=1)
+    nearest = np.full(size, np.inf, np.float32)
     for _ in range(count):
         squared = np.empty((len(candidates), size), np.float32)
         fill(frozen(sample.rings[candidates]), sample, measure, squared)

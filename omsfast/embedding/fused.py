@@ -10,13 +10,12 @@ from omsfast.embedding.base import Batches, Embedding, Trees
 from omsfast.embedding.fusion import Fusion
 from omsfast.embedding.whitening import whitened
 from omsfast.matching.pairs import Match, match
-from omsfast.runtime.dask import Client, spread
+from omsfast.runtime.dask import Client, fill_by_blocks
 from omsfast.runtime.memory import Array
 from omsfast.search.heap import EMPTY, best_keys, join_keys, least_keys
 from omsfast.search.reranking import PHOTO_RERANKER
 
 _BLOCK_QUERIES = 64
-_TASK_ROWS = 1024
 
 
 class FusedEmbedding(Embedding):
@@ -46,14 +45,7 @@ class FusedEmbedding(Embedding):
         if client is None:
             return self.fusion.matrix(first, second, out)
         out = np.empty((len(first), len(second)), np.float32) if out is None else out
-        bands, stretches = (
-            [slice(at, at + _TASK_ROWS) for at in range(0, length, _TASK_ROWS)]
-            for length in out.shape
-        )
-        blocks = [(band, stretch) for band in bands for stretch in stretches]
-        tasks = ((first[band], second[stretch]) for band, stretch in blocks)
-        for block, values in zip(blocks, spread(client, self.fusion.matrix, tasks), strict=True):
-            out[block] = values
+        fill_by_blocks(out, self.fusion.matrix, first, second, client)
         return out
 
     def nearest(

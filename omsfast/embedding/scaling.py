@@ -6,6 +6,7 @@ from typing import Any, Self
 import numpy as np
 
 from omsfast.features.descriptors import Metric
+from omsfast.features.gabor.logs import FIXED_FLOOR
 from omsfast.features.records import is_present
 from omsfast.matching.kernels.divergence import EUCLIDEAN, JEFFREY, OMS, span_distances
 from omsfast.matching.turns import Turns
@@ -20,9 +21,6 @@ KERNELS = {
     "euclidean": EUCLIDEAN,
     "cosine": EUCLIDEAN,
 }
-
-# Below the response to one grey level, so that a blank image has a log.
-_LOG_FLOOR = np.float32(1e-5)
 
 
 @dataclass(frozen=True, eq=False)
@@ -117,7 +115,7 @@ def _attributes(metric: Metric, values: Array) -> Array:
     """(rows, attributes, values of each)"""
     if KERNELS[metric] == OMS:
         shape = len(values), np.prod(values.shape[1:-1]), values.shape[-1]
-        return (np.log(values + _LOG_FLOOR) if metric == "oms" else values).reshape(shape)
+        return (np.log(values + FIXED_FLOOR) if metric == "oms" else values).reshape(shape)
     if metric == "cosine":
         lengths = np.linalg.norm(values.astype(float), axis=1, keepdims=True)
         values = (values / np.maximum(lengths, 1e-300)).astype(np.float32)

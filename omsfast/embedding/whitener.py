@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from omsfast.errors import InputError
+from omsfast.features.gabor.logs import fitted_floor
 from omsfast.matching.model import Model
 from omsfast.matching.pairs import match
 from omsfast.matching.rings import as_rings
@@ -51,7 +52,7 @@ class Whitener(Model):
             raise InputError(f"power must be from 0 to 1, not {self.power!r}")
         labelled = y is not None and self.use_labels
         pairs = _pairs_within_classes(np.asarray(y), len(rings)) if labelled else None
-        self.floor_ = 1e-3 * (_median_of_positive(rings) or 1)
+        self.floor_ = fitted_floor(rings)
         self.centre_: Array = np.sum([p.mean(2).sum(0) for p in self._parts(rings)], 0) / len(rings)
         scatter = np.sum([_scatter(part - self.centre_[:, None]) for part in self._parts(rings)], 0)
         # Logs have a natural unit, in which a small sample's scatter is uncertain by 1 / items.
@@ -87,7 +88,7 @@ class Whitener(Model):
         return np.log(np.add(rings, self.floor_, dtype=float)) if self.log else rings.astype(float)
 
     def _parts(self, rings: Array) -> Iterator[Array]:
-        return map(self._logs, _chunks(rings))
+        return (self._logs(rings[at : at + _CHUNK]) for at in range(0, len(rings), _CHUNK))
 
     def _adopt(self, scatter: Array, power: float, uncertainty: float) -> None:
         values, vectors = np.linalg.eigh(scatter)
@@ -123,28 +124,6 @@ class Whitener(Model):
         blocks = ceil_div(len(rings), _BLOCK_ROWS)
         _whiten_block(job, blocks, 500 * rings.size, thread_count(self.n_jobs))
         return job.out
-
-
-def _chunks(rings: Array) -> Iterator[Array]:
-    return (rings[at : at + _CHUNK] for at in range(0, len(rings), _CHUNK))
-
-
-def _median_of_positive(rings: Array) -> float | None:
-    """Without a copy of the rings. Positive floats order as their bits do, so count those first."""
-
-    def bins(part: Array) -> Array:
-        return part.view(np.int32) >> 16
-
-    counts = sum(np.bincount(bins(part[part > 0]), minlength=1 << 15) for part in _chunks(rings))
-    ends = np.cumsum(counts)
-    if ends[-1] == 0:
-        return None
-    ranks = np.array([ends[-1] - 1, ends[-1]]) // 2
-    low, high = np.searchsorted(ends, ranks, "right").tolist()
-    middle = np.concatenate(
-        [part[(part > 0) & (bins(part) >= low) & (bins(part) <= high)] for part in _chunks(rings)]
-    )
-    return float(np.sort(middle)[ranks - ends[high] + len(middle)].mean())
 
 
 def _scatter(rings: Array) -> Array:

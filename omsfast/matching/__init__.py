@@ -1,12 +1,8 @@
 """Distances under the Orientation Matching Scheme.
 
-Three routines measure a pair, and everything else consumes them:
-
-- The *microkernel* estimates a block of distances in float32 from each ring's DFT
-  (`packing.py`), and flags the pairs that are near a limit or near its own rounding error.
-- The *pair* code (`pair_code.py`) estimates every turn of one pair in float32, from its rings.
-- The *exact* routine (`exact.py`) tries every turn on the original rows, in float64.
-
-A matrix keeps the microkernel's estimates and measures the flagged pairs again. A search lets the
-flags nominate, and reports only exact distances.
+1. `options.py` checks a call's keywords, with `rings.py` for its features, `turns.py` for the turns
+   that it tries, and `zoom.py` for its scale shifts. `model.py` does so for estimators.
+2. The public functions are in `distances.py` (matrices), `pairs.py` (row by row, with angles),
+   `pair_distance.py` (one pair, for users' compiled code) and `invariants.py` (lower bounds).
+3. `kernels/` does the arithmetic, for those and for `omsfast.search` and `omsfast.clustering`.
 """

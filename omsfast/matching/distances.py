@@ -1,20 +1,17 @@
 """Full and condensed distance matrices."""
 
 import math
-from dataclasses import replace
-from typing import Unpack
+from functools import partial
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from omsfast.errors import InputError
-from omsfast.matching.kernels.matrix import fill, row_start
-from omsfast.matching.options import Comparison, Measure, Options, compare
-from omsfast.matching.zoom import Slide
-from omsfast.runtime.dask import TASK_VALUES, Client, spread
-from omsfast.runtime.memory import Array, aligned, frozen, require_memory
-
-_TASK_SIDE = 2048
+from omsfast.matching.kernels.matrix import fill
+from omsfast.matching.options import compare
+from omsfast.runtime.dask import Client, fill_by_blocks
+from omsfast.runtime.memory import Array, aligned, require_memory
 
 
 def cdist(
@@ -23,7 +20,7 @@ def cdist(
     *,
     out: Array | None = None,
     client: Client | None = None,
-    **options: Unpack[Options],
+    **options: Any,
 ) -> Array:
     """The OMS distance from every item of `X` to every item of `Y`.
 
@@ -42,15 +39,15 @@ def cdist(
         n_jobs: The most threads to use; all by default.
 
     Returns:
-        float32 of shape (len(X), len(Y)), within 1e-4 relative of float64 arithmetic.
+        float32 of shape (len(X), len(Y)), within 1e-4 relative of float64 arithmetic. If `X`
+        equals `Y`, it is exactly symmetric.
 
     Example:
         >>> X = [[1, 0, 0, 0], [0, 3, 0, 0], [0, 0, 0, 7]]
         >>> omsfast.cdist(X[:1], X, orientations=4)
         array([[0., 2., 6.]], dtype=float32)
     """
-    comparison = compare(X, Y, ("X", "Y"), **options)
-    return _matrix(comparison, (len(comparison.first), len(comparison.second)), out, client)
+    return _matrix(X, Y, False, out, client, options)
 
 
 def pdist(
@@ -58,7 +55,7 @@ def pdist(
     *,
     out: Array | None = None,
     client: Client | None = None,
-    **options: Unpack[Options],
+    **options: Any,
 ) -> Array:
     """The OMS distance of every pair i < j in `X`, condensed as in SciPy. Options as in `cdist`.
 
@@ -67,51 +64,34 @@ def pdist(
         >>> omsfast.pdist(X, orientations=4)
         array([2., 6., 4.], dtype=float32)
     """
-    comparison = compare(X, X, ("X", "X"), **options)
-    return _matrix(comparison, (math.comb(len(comparison.first), 2),), out, client)
+    return _matrix(X, X, True, out, client, options)
 
 
 def _matrix(
-    comparison: Comparison, shape: tuple[int, ...], out: Array | None, client: Client | None
+    X: ArrayLike,
+    Y: ArrayLike,
+    condensed: bool,
+    out: Array | None,
+    client: Client | None,
+    options: dict[str, Any],
 ) -> Array:
-    result = _result(shape, out, comparison.first, comparison.second)
-    if result.size:
-        for number, slide in enumerate(comparison.slides):
-            if client is None:
-                fill(slide.first, slide.second, comparison.measure, result, keep_least=number > 0)
-            else:
-                _fill_with_dask(slide, comparison.measure, result, number > 0, client)
-    return result
-
-
-def _fill_with_dask(
-    slide: Slide, measure: Measure, out: Array, keep_least: bool, client: Client
-) -> None:
-    count, condensed = len(slide.second), out.ndim == 1
-    side = max(1, min(_TASK_SIDE, TASK_VALUES // slide.first[0].size))
-    alone = replace(measure, threads=1)
-    corners = [
-        (top, left)
-        for top in range(0, len(slide.first), side)
-        for left in range(top if condensed else 0, count, side)
-    ]
-    tasks = (
-        (slide.first[top : top + side], slide.second[left : left + side], alone)
-        for top, left in corners
+    comparison = compare(X, Y, ("X", "Y"), **options)
+    first, second = comparison.first, comparison.second
+    shape = (math.comb(len(first), 2),) if condensed else (len(first), len(second))
+    result = _result(shape, out, first, second)
+    if result.size == 0:
+        return result
+    symmetric = first is second or (
+        first.item(0) == second.item(0) and np.array_equal(first, second)
     )
-    for (top, left), block in zip(corners, spread(client, _block, tasks), strict=True):
-        for row, values in enumerate(block, top):
-            first = max(left, row + 1) if condensed else left
-            start = row_start(row, count, condensed) + first
-            target = out.reshape(-1)[start : start + max(0, left + len(values) - first)]
-            wanted = values[first - left :]
-            target[:] = np.minimum(target, wanted) if keep_least else wanted
-
-
-def _block(first: Array, second: Array, measure: Measure) -> Array:
-    out = np.empty((len(first), len(second)), np.float32)
-    fill(frozen(first), frozen(second), measure, out)
-    return out
+    if client is None:
+        for number, slide in enumerate(comparison.slides):
+            fill(slide.first, slide.second, comparison.measure, result, number > 0, symmetric)
+    else:
+        rows, columns = (side.reshape(len(side), *np.shape(X)[1:]) for side in (first, second))
+        alone: dict[str, Any] = options | {"n_jobs": 1}
+        fill_by_blocks(result, partial(cdist, **alone), rows, columns, client, symmetric)
+    return result
 
 
 def _result(shape: tuple[int, ...], out: Array | None, *inputs: Array) -> Array:

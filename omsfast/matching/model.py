@@ -1,11 +1,12 @@
 """What the algorithms with a `fit` method share. `omsfast.estimators` adds scikit-learn's ways."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from typing import Any, ClassVar
 
 from numpy.typing import ArrayLike
 
 from omsfast.errors import InputError
+from omsfast.matching.options import keywords_of
 
 
 class Model:
@@ -27,7 +28,7 @@ class Model:
 
 @dataclass(kw_only=True, eq=False, repr=False)
 class MatchingModel(Model):
-    """A model under the OMS distance, with the options of `cdist`."""
+    """A model under the OMS distance, whose `Options` scikit-learn needs as its parameters."""
 
     substeps: int = 1
     mirror: bool = False
@@ -38,4 +39,4 @@ class MatchingModel(Model):
     n_jobs: int | None = None
 
     def _options(self) -> dict[str, Any]:
-        return {option.name: getattr(self, option.name) for option in fields(MatchingModel)}
+        return keywords_of(self)

@@ -1,8 +1,8 @@
 """The arguments that every distance function takes, checked once."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
-from typing import TypedDict
+from dataclasses import dataclass, fields
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -17,18 +17,36 @@ from omsfast.runtime.blocks import thread_count
 from omsfast.runtime.memory import Array
 
 
-class Options(TypedDict, total=False):
-    """The keywords of `cdist`, `pdist`, `match` and `knn`; see `cdist`."""
+@dataclass(frozen=True, kw_only=True)
+class Options:
+    """The keywords of `cdist`, `pdist`, `match` and `knn`, with their defaults; see `cdist`.
 
-    substeps: int
-    mirror: bool
-    max_angle: float | None
-    period: float
-    scale_shifts: int
-    bank: GaborBank | None
-    orientations: int | None
-    squared: bool
-    n_jobs: int | None
+    To add options, as an index's searches do, derive a frozen dataclass with more fields.
+    `keywords` still gives only these, so `cdist(X, Y, **options.keywords)` takes any of them.
+    """
+
+    substeps: int = 1
+    mirror: bool = False
+    max_angle: float | None = None
+    period: float = 180
+    scale_shifts: int = 0
+    bank: GaborBank | None = None
+    orientations: int | None = None
+    squared: bool = False
+    n_jobs: int | None = None
+
+    @property
+    def keywords(self) -> dict[str, Any]:
+        return keywords_of(self)
+
+    def turns(self, orientations: int) -> Turns:
+        return Turns(orientations, self.substeps, self.mirror, self.max_angle, self.period)
+
+
+def keywords_of(holder: object) -> dict[str, Any]:
+    """The comparison options among an object's attributes."""
+    names = (field.name for field in fields(Options))
+    return {name: getattr(holder, name) for name in names if hasattr(holder, name)}
 
 
 @dataclass(frozen=True)
@@ -55,24 +73,12 @@ class Comparison:
     slides: Iterator[Slide]
 
 
-def compare(
-    X: ArrayLike,
-    Y: ArrayLike,
-    names: tuple[str, str],
-    /,
-    *,
-    substeps: int = 1,
-    mirror: bool = False,
-    max_angle: float | None = None,
-    period: float = 180,
-    scale_shifts: int = 0,
-    bank: GaborBank | None = None,
-    orientations: int | None = None,
-    squared: bool = False,
-    n_jobs: int | None = None,
-) -> Comparison:
-    first, second = as_ring_pair(X, Y, names, orientations)
-    turns = Turns(first.shape[2], substeps, mirror, max_angle, period)
-    shape = np.shape(X)[1:] if scale_shifts else ()
-    measure = Measure(turns, bool(squared), thread_count(n_jobs))
-    return Comparison(first, second, measure, slides(first, second, shape, scale_shifts, bank))
+def compare(X: ArrayLike, Y: ArrayLike, names: tuple[str, str], /, **keywords: Any) -> Comparison:
+    """Check two sets of features, which messages call by these names, and their `Options`."""
+    options = Options(**keywords)
+    first, second = as_ring_pair(X, Y, names, options.orientations)
+    turns = options.turns(first.shape[2])
+    measure = Measure(turns, bool(options.squared), thread_count(options.n_jobs))
+    shape = np.shape(X)[1:] if options.scale_shifts else ()
+    zooms = slides(first, second, shape, options.scale_shifts, options.bank)
+    return Comparison(first, second, measure, zooms)

@@ -1,25 +1,32 @@
 """The distance of one pair, as a function that Python and users' Numba code can both call."""
 
+import hashlib
 from typing import Any
 
+import numba
+import numpy as np
 from numpy.typing import ArrayLike
 
-from omsfast.errors import whole_number
-from omsfast.matching.kernels.pair_call import DistanceType, call_from_python
-from omsfast.matching.kernels.pair_kernel import publish_pair
+from omsfast.errors import InputError, whole_number
+from omsfast.matching.kernels.exact import (
+    best_turn,
+    exact_kernel_for,
+    new_unrolled,
+    reported,
+    unroll,
+)
+from omsfast.matching.kernels.pair_code import ARGUMENTS, PairCode
 from omsfast.matching.rings import MOST_ORIENTATIONS
 from omsfast.matching.turns import Turns
+from omsfast.runtime.codegen import Generator, emit_call, export
+from omsfast.runtime.memory import Array
+from omsfast.runtime.user_metric import NOT_FINITE, MetricType
+
+_distances = Generator(__name__, "pair_distance", ARGUMENTS)
+_published: set[int] = set()
 
 
-def pair_distance(
-    orientations: int,
-    *,
-    substeps: int = 1,
-    mirror: bool = False,
-    max_angle: float | None = None,
-    period: float = 180,
-    squared: bool = False,
-) -> "PairDistance":
+def pair_distance(orientations: int, *, squared: bool = False, **turns: Any) -> "PairDistance":
     """Compile `distance(x, y)`, to call in `@njit` code or pass as `metric=` to UMAP.
 
     Args:
@@ -39,7 +46,7 @@ def pair_distance(
         2.0
     """
     size = whole_number("orientations", orientations, 2, MOST_ORIENTATIONS)
-    return PairDistance(Turns(size, substeps, mirror, max_angle, period), bool(squared))
+    return PairDistance(Turns(size, **turns), bool(squared))
 
 
 class PairDistance:
@@ -48,14 +55,54 @@ class PairDistance:
     def __init__(self, turns: Turns, squared: bool) -> None:
         self.turns = turns
         self.squared = squared
-        self._key = publish_pair(turns, squared)
-        self._numba_type_ = DistanceType(self._key, turns.orientations)
+        # Users' caches hold this key, so it must be the same in every process and release.
+        settings = repr((turns.substeps, turns.allowed.tolist(), squared))
+        key = 1 + int(hashlib.sha256(settings.encode()).hexdigest()[:15], 16)
+        self._numba_type_ = MetricType(key, turns.orientations)
+        if key not in _published:
+            self._numba_type_.publish(_compile(turns, squared, f"{key:x}"))
+            _published.add(key)
 
     def __call__(self, x: ArrayLike, y: ArrayLike) -> float:
-        return call_from_python(self._key, self.turns.orientations, x, y)
+        return self._numba_type_.call_from_python(_as_item(x), _as_item(y))
 
     def __reduce__(self) -> tuple[Any, ...]:
         return PairDistance, (self.turns, self.squared)
 
     def __repr__(self) -> str:
         return f"PairDistance({self.turns}, squared={self.squared})"
+
+
+def _as_item(item: ArrayLike) -> Array:
+    values = np.asarray(item)
+    if values.dtype == np.float32:
+        return np.ascontiguousarray(values)
+    if values.dtype.kind not in "buif":
+        raise InputError(f"x and y must hold real numbers, not {values.dtype}")
+    with np.errstate(over="ignore"):
+        return np.ascontiguousarray(values, np.float32)
+
+
+def _compile(turns: Turns, squared: bool, variant: str) -> int:
+    """The pair kernel as a C function, which calls the exact kernel as another where it is unsure.
+
+    They are apart so that the first pays nothing for the second's large stack frame.
+    """
+    exact = exact_kernel_for(turns)
+    size = turns.orientations
+
+    def measure_exactly(first: Any, second: Any, channels: int, result: Any) -> None:
+        unrolled = new_unrolled(exact, channels)
+        unroll(exact, numba.carray(first, (channels, size)), unrolled)
+        least = best_turn(exact, unrolled, numba.carray(second, (channels, size)))[0]
+        result[0] = reported(least, squared) if least < np.inf else NOT_FINITE
+
+    floats = numba.types.CPointer(numba.float32)
+    symbol = f"omsfast_exact_{variant}"
+    export(symbol, measure_exactly, floats, floats, numba.intp, floats)
+
+    def emit(builder: Any, arguments: dict[str, Any]) -> None:
+        with PairCode(turns, builder, arguments).write_distance(root=not squared):
+            emit_call(builder, symbol, [*arguments.values()])
+
+    return _distances.address(variant, emit)

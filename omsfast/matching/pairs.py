@@ -1,7 +1,7 @@
 """Row-by-row comparison, with the turn that won."""
 
 from dataclasses import dataclass
-from typing import NamedTuple, Unpack
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -12,11 +12,11 @@ from omsfast.matching.kernels.exact import (
     ExactKernel,
     best_turn,
     exact_kernel_for,
+    new_unrolled,
     reported,
     unroll,
-    unrolled_shape,
 )
-from omsfast.matching.options import Measure, Options, compare
+from omsfast.matching.options import Measure, compare
 from omsfast.runtime.blocks import BlockKernel
 from omsfast.runtime.memory import Array
 from omsfast.runtime.rounding import ceil_div
@@ -41,7 +41,7 @@ class Match:
     zoom: Array
 
 
-def match(X: ArrayLike, Y: ArrayLike, **options: Unpack[Options]) -> Match:
+def match(X: ArrayLike, Y: ArrayLike, **options: Any) -> Match:
     """Compare `X[i]` with `Y[i]`; a single row is compared with all. Options as in `cdist`.
 
     Example:
@@ -51,7 +51,9 @@ def match(X: ArrayLike, Y: ArrayLike, **options: Unpack[Options]) -> Match:
         (array([2., 6.], dtype=float32), array([ 45., 135.]))
     """
     comparison = compare(X, Y, ("X", "Y"), **options)
-    first, second, measure = comparison.first, comparison.second, comparison.measure
+    first = comparison.first
+    second = comparison.second
+    measure = comparison.measure
     if len(first) != len(second) and 1 not in (len(first), len(second)):
         raise InputError(
             f"match pairs rows, but X has {len(first)} and Y has {len(second)}; "
@@ -62,7 +64,8 @@ def match(X: ArrayLike, Y: ArrayLike, **options: Unpack[Options]) -> Match:
     for slide in comparison.slides:
         others, other_turns = best_turns(slide.first, slide.second, measure)
         better = others < distances
-        distances[better], turns[better] = others[better], other_turns[better]
+        distances[better] = others[better]
+        turns[better] = other_turns[better]
         zooms[better] = slide.zoom
     return Match(distances, *measure.turns.describe(turns), zooms)
 
@@ -88,7 +91,7 @@ class _Pairs(NamedTuple):
 
 @BlockKernel
 def _match_block(job: _Pairs, block: int) -> None:
-    unrolled = np.empty(unrolled_shape(job.exact, job.first.shape[1]))
+    unrolled = new_unrolled(job.exact, job.first.shape[1])
     start = block * _BLOCK_ROWS
     for row in range(start, min(start + _BLOCK_ROWS, len(job.turns))):
         if row == start or len(job.first) > 1:

@@ -1,6 +1,7 @@
 """Which turns and flips a comparison tries."""
 
 import functools
+import hashlib
 from dataclasses import dataclass
 from numbers import Real
 
@@ -43,6 +44,12 @@ class Turns:
         # Reversing a ring flips top to bottom. Left to right is that and half a circle.
         offsets = np.array([[0], [180]] if self.mirror else [[0]])
         return (np.arange(self.count) * self.period / self.count + offsets) % self.period
+
+    @functools.cached_property
+    def key(self) -> str:
+        """A name that is the same for options that allow the same turns, however they are spelt."""
+        allowed = hashlib.sha256(self.allowed.tobytes()).hexdigest()[:16]
+        return f"{self.orientations}x{self.substeps}_{allowed}"
 
     def describe(self, turns: Array) -> tuple[Array, Array]:
         """Turns, counted over views, as (degrees, mirrored)."""

@@ -11,16 +11,30 @@ import numpy as np
 
 from omsfast.errors import InputError, whole_number
 from omsfast.features.gabor.bank import GaborBank
+from omsfast.features.gabor.logs import FIXED_FLOOR
 from omsfast.runtime.memory import Array, frozen
 
-# Added before the log. The rounding of 8-bit pixels alone gives responses ten times this.
-_FLOOR = 1e-5
+_LEAST_SCALES = 4
+_COARSEST_RATIO = 2.01  # an octave
 
 
 class Slide(NamedTuple):
     zoom: float  # how much larger the second's texture is than the first's
     first: Array
     second: Array
+
+
+def require_fine_scales(bank: GaborBank) -> None:
+    """Refuse a bank on which zooms would lose an index more hits than they find.
+
+    With few scales, a slide leaves too little to compare. With distant ones, it skips most zooms.
+    """
+    if bank.scales < _LEAST_SCALES or bank.ratio > _COARSEST_RATIO:
+        raise InputError(
+            f"scale_shifts needs {_LEAST_SCALES} or more scales at most an octave apart, and this "
+            f"index has {bank.scales}, {bank.ratio:.1f} times apart; make one with "
+            "--preset texture --scales 7, or with GaborBank(scales=7)"
+        )
 
 
 def slides(
@@ -51,7 +65,7 @@ def slides(
 def _logs(rings: Array, bank: GaborBank) -> Array:
     gains = np.ones((*bank.shape[:2], 1), np.float32)
     gains[:, :2, 0] = bank.ratio ** np.arange(bank.scales)[:, None]  # polarity has no gain
-    return np.log(rings.reshape(len(rings), *bank.shape) / gains + np.float32(_FLOOR))
+    return np.log(rings.reshape(len(rings), *bank.shape) / gains + FIXED_FLOOR)
 
 
 def _slide(first: Array, second: Array, shift: int, bank: GaborBank) -> Slide:

@@ -1,17 +1,22 @@
 """Run block functions on Dask's workers. Workers use one thread for each task."""
 
 import collections
+import itertools
 import os
 from collections.abc import Callable, Iterable, Iterator
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from omsfast.errors import ClusterError
+
+if TYPE_CHECKING:
+    from omsfast.runtime.memory import Array
 
 Client = Any  # a `distributed.Client`
 Result = TypeVar("Result")
 
 TASK_VALUES = 1 << 20  # in each array that a task carries: 4 MB
 
+_TASK_SIDE = 2048  # of a block of a matrix: 16 MB
 _CONNECT_SECONDS = 10
 _TASKS_AHEAD = 3  # for each of the workers' threads
 
@@ -47,6 +52,36 @@ def spread(
             yield _result(running.popleft())
     while running:
         yield _result(running.popleft())
+
+
+def fill_by_blocks(
+    out: "Array",
+    matrix: Callable[["Array", "Array"], "Array"],
+    first: "Array",
+    second: "Array",
+    client: Client,
+    symmetric: bool = False,
+) -> None:
+    """Write `matrix(first, second)`, of which each task computes a square block.
+
+    Of a `symmetric` one, only the blocks on and above the diagonal are computed. Then a flat `out`
+    takes the pairs above it, condensed as in SciPy.
+    """
+    side = max(1, min(_TASK_SIDE, TASK_VALUES * len(first) // max(first.size, 1)))
+    width = len(second)
+    corners = itertools.product(range(0, len(first), side), range(0, width, side))
+    wanted = [(top, left) for top, left in corners if left >= top or not symmetric]
+    tasks = ((first[top : top + side], second[left : left + side]) for top, left in wanted)
+    for (top, left), block in zip(wanted, spread(client, matrix, tasks), strict=True):
+        if out.ndim == 2:
+            out[top : top + side, left : left + side] = block
+            if symmetric:
+                out[left : left + side, top : top + side] = block.T
+            continue
+        for row, values in enumerate(block, top):
+            above = values[max(0, row + 1 - left) :]
+            stop = row * width - (row + 1) * (row + 2) // 2 + left + len(values)
+            out[stop - len(above) : stop] = above
 
 
 def require_visible(path: str | os.PathLike[str]) -> None:

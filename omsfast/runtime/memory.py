@@ -15,7 +15,7 @@ Array = NDArray[Any]
 
 CACHE_LINE = 64
 # Asking the system costs more than any result this small could.
-_ALWAYS_FITS = 1 << 29
+_ALWAYS_FITS = 1 << 26
 _KEPT_WORKSPACE = 1 << 23
 
 _workspaces = threading.local()
@@ -53,9 +53,13 @@ def frozen(values: Array, dtype: DTypeLike = np.float32) -> Array:
 
 
 def free_memory() -> int:
+    """In bytes: what the machine has left, or what a container's limit does if that is less."""
+    import proclimits
     import psutil
 
-    return psutil.virtual_memory().available
+    free = psutil.virtual_memory().available
+    limited = proclimits.get_memory_budget()
+    return free if limited is None else min(free, limited.available)
 
 
 def fits_easily(size: int) -> bool:
@@ -84,11 +88,12 @@ class Budget:
 
         def reserve(size: int) -> None:
             nonlocal mine
-            if size > _ALWAYS_FITS // 4 and not mine:
+            if size > _ALWAYS_FITS and not mine:
                 with self._changed:
                     self._total = self._total or free_memory() // 2
                     self._changed.wait_for(lambda: self._taken <= max(0, self._total - size))
-                    self._taken, mine = self._taken + size, size
+                    self._taken = self._taken + size
+                    mine = size
 
         try:
             yield reserve

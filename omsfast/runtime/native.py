@@ -54,31 +54,13 @@ def call(_: Any, function: Any, arguments: Any) -> Any:
 
 
 @intrinsic
-def bind(typing: Any, function: Any, job: Any) -> Any:
-    """`function(job, block)` as a C callback and its context, valid until the caller returns.
-
-    The callback takes (context, block, failed), and sets `*failed` if the function raises.
-    """
-    inner = function.get_call_type(typing, (job, types.intp), {})
-    pair = types.UniTuple(types.intp, 2)
+def floats_on_stack(_: Any) -> Any:
+    """A pointer to two float32 for a C function's results, valid until the caller returns."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        word, saved = cgutils.intp_t, cgutils.alloca_once_value(builder, values[1])
-        kind = ir.FunctionType(ir.VoidType(), [saved.type, word, word.as_pointer()])
-        callback = ir.Function(builder.module, kind, builder.module.get_unique_name("callback"))
-        callback.linkage = "internal"
-        body = ir.IRBuilder(callback.append_basic_block())
-        compiled = function.dispatcher.overloads[inner.args]
-        context.add_linking_libs([compiled.library])
-        arguments = body.load(callback.args[0]), callback.args[1]
-        status, _ = context.call_internal_no_propagate(body, compiled.fndesc, inner, arguments)
-        with body.if_then(status.is_error):
-            body.store(word(1), callback.args[2])
-        body.ret_void()
-        addresses = [builder.ptrtoint(value, word) for value in (callback, saved)]
-        return context.make_tuple(builder, pair, addresses)
+        return cgutils.alloca_once(builder, ir.FloatType(), size=2)
 
-    return pair(function, job), emit
+    return types.CPointer(types.float32)(), emit
 
 
 @intrinsic
@@ -105,14 +87,14 @@ def borrowed(_: Any, job: Any) -> Any:
 
 
 @intrinsic
-def take_ticket(_: Any, counters: Any, index: Any) -> Any:
-    """Atomically add 1 to `counters[index]` behind a pointer, and return what it held."""
+def take_ticket(_: Any, counter: Any) -> Any:
+    """Atomically add 1 to an array's first element, and return what it held."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        one = context.get_constant(counters.dtype, 1)
-        return builder.atomic_rmw("add", builder.gep(values[0], [values[1]]), one, "monotonic")
+        first = context.make_array(counter)(context, builder, values[0]).data
+        return builder.atomic_rmw("add", first, context.get_constant(counter.dtype, 1), "monotonic")
 
-    return counters.dtype(counters, types.intp), emit
+    return counter.dtype(counter), emit
 
 
 @intrinsic

@@ -39,7 +39,8 @@ class ThreadPool:
         self, work: Callable[[list[Item]], Result], items: Iterable[Item], count: int = 0
     ) -> Iterator[Result]:
         """The results of `work` on successive batches of about `count` items in all, in order."""
-        source, left = iter(items), count or operator.length_hint(items)
+        source = iter(items)
+        left = count or operator.length_hint(items)
         if left == 1:  # a hand-over would only add delay
             yield from (work([item]) for item in source)
         running: collections.deque[Future[Result]] = collections.deque()

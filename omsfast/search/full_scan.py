@@ -3,13 +3,13 @@
 import functools
 import itertools
 from dataclasses import replace
-from typing import Unpack
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from omsfast.errors import InputError, whole_number
-from omsfast.matching.options import Measure, Options, compare
+from omsfast.matching.options import Measure, compare
 from omsfast.runtime.dask import TASK_VALUES, Client, spread
 from omsfast.runtime.memory import Array, frozen
 from omsfast.search.heap import ROW_BITS, best_keys, merge_keys, split_keys
@@ -22,7 +22,7 @@ def knn(
     k: int,
     *,
     client: Client | None = None,
-    **options: Unpack[Options],
+    **options: Any,
 ) -> tuple[Array, Array]:
     """The `k` items of `X` nearest to each query, exactly. Options as in `cdist`.
 

@@ -8,7 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from omsfast.matching.kernels.packing import LEAF, basis, centre_of, pack
+from omsfast.matching.invariants import magnitudes
+from omsfast.matching.kernels.packing import LEAF, centre_of, pack
 from omsfast.runtime.memory import Array, frozen
 from omsfast.runtime.rounding import ceil_div
 
@@ -34,7 +35,7 @@ class Tree(NamedTuple):
 def build_tree(rings: Array, threads: int, rows: Array | None = None) -> Tree:
     """The items are reported as `rows`, or else by position."""
     centre = centre_of(rings)
-    sample = _magnitudes(rings[:: len(rings) // _AXES_SAMPLE + 1], centre)
+    sample = magnitudes(rings[:: len(rings) // _AXES_SAMPLE + 1] - centre[:, None])
     sample -= sample.mean(0)
     leading = np.linalg.svd(sample, full_matrices=False)[2][:COMPONENTS]
     axes = np.pad(leading, [(0, COMPONENTS - len(leading)), (0, 0)]).T
@@ -59,7 +60,7 @@ def coordinates(rings: Array, centre: Array, axes: Array) -> Array:
     """(components, items), rounded to float32 only at the end."""
     points = np.empty((COMPONENTS, len(rings)), np.float32)
     for start in range(0, len(rings), _CHUNK):
-        part = _magnitudes(rings[start : start + _CHUNK], centre) @ axes
+        part = magnitudes(rings[start : start + _CHUNK] - centre[:, None]) @ axes
         points[:, start : start + _CHUNK] = part.clip(-1e38, 1e38).T
     return points
 
@@ -73,15 +74,6 @@ def _cells(points: Array, lows: Array, highs: Array) -> Array:
         shares = (by_leaf - low[:, None]) / (high - low)[:, None]
         cells[:, component] = np.minimum(shares * CELLS, CELLS - 1)
     return frozen(cells, np.uint8)
-
-
-def _magnitudes(rings: Array, centre: Array) -> Array:
-    """Bin 0 keeps its sign."""
-    size = rings.shape[2]
-    bins = basis(size, triples=False) @ (rings - centre[:, None]).reshape(-1, size).T
-    waves = bins[2 - size % 2 :]
-    parts = bins[:1], np.abs(bins[1 : 2 - size % 2]), np.sqrt(waves[::2] ** 2 + waves[1::2] ** 2)
-    return np.concatenate(parts).T.reshape(len(rings), -1)
 
 
 def _split(points: Array) -> Array:

@@ -2,7 +2,7 @@
 
 from dataclasses import KW_ONLY, dataclass
 from numbers import Real
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -113,9 +113,6 @@ class NearestNeighbors(MatchingModel):
         kind = np.int32 if max(len(rows), *shape) < 1 << 31 else np.int64
         starts = np.concatenate([[0], np.cumsum(sizes)])
         return csr_array((distances, rows.astype(kind), starts.astype(kind)), shape)
-
-    def _options(self) -> dict[str, Any]:
-        return super()._options() | {"squared": self.squared}
 
     def _compare(self, queries: ArrayLike | None, radius: float) -> tuple[Comparison, Array]:
         """The queries, and the row that each is itself. Own ones come in the leaves' order."""

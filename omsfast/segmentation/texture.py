@@ -10,6 +10,7 @@ from scipy.ndimage import distance_transform_edt
 from omsfast.clustering.kmeans import KMeans
 from omsfast.embedding.whitener import Whitener
 from omsfast.errors import InputError
+from omsfast.features.gabor.logs import CELL_FLOOR
 from omsfast.images.picture import Picture
 from omsfast.images.shrinking import shrunk
 from omsfast.runtime.jit import kernel, step
@@ -23,7 +24,6 @@ _RANGE_SAMPLE = 1 << 18
 _LEAST_REGIONS = 15
 _REGIONS_PER_TEXTURE = 3
 _LEAST_CELLS = 16
-_MAGNITUDE_FLOOR = 0.002  # half a grey level of 255: weaker responses are noise
 _SHARE_FLOOR = 0.01  # under one pixel of a small cell
 _HISTOGRAM_WEIGHT = 2
 _WINDOW = 2  # cells: the deviation of a window that shows how a texture varies
@@ -88,7 +88,7 @@ def _stretched(picture: Picture) -> Array:
 def _compressed(magnitudes: Array, histograms: Array) -> tuple[Array, Array]:
     """Logs and square roots, in which strong and weak values vary about equally."""
     levels = _HISTOGRAM_WEIGHT * np.sqrt(histograms + _SHARE_FLOOR)
-    return np.log(magnitudes + _MAGNITUDE_FLOOR), levels
+    return np.log(magnitudes + CELL_FLOOR), levels
 
 
 def _rings(magnitudes: Array, histograms: Array) -> Array:

@@ -11,7 +11,7 @@ pytestmark = pytest.mark.usefixtures("either_route")
 
 
 def random_case(seed):
-    """Features and options that differ in every way that changes the generated tile."""
+    """Features and options that differ in every way that changes the generated code."""
     rng = np.random.default_rng(seed)
     size = [2, 3, 4, 5, 6, 7, 8, 9, 12, 16, 31, 64][seed % 12]
     options = {
@@ -88,6 +88,30 @@ def test_large_matrices_on_any_number_of_threads(rng):
     assert_allclose(full[::37], reference.distances(X[::37], Y), rtol=1e-4)
     square = omsfast.cdist(Y[:1100], Y[:1100])
     assert_array_equal(omsfast.pdist(Y[:1100]), squareform(square, checks=False))
+
+
+@pytest.mark.parametrize("count", [2, 17, 64, 333])
+@pytest.mark.parametrize(
+    "options",
+    [{"substeps": 2}, {"substeps": 3, "mirror": True, "max_angle": 50}, {"scale_shifts": 1}],
+)
+def test_the_matrix_of_equal_arrays_is_exactly_symmetric(rng, count, options):
+    X = rng.random((count, 3, 2, 8), np.float32)
+    matrix = omsfast.cdist(X, X.astype(float), **options)
+    assert_array_equal(matrix, matrix.T)
+    assert_array_equal(matrix, squareform(omsfast.pdist(X, **options)))
+    assert_allclose(matrix[1:], omsfast.cdist(X[1:], X, **options), rtol=2e-4)
+
+
+def test_angles_that_allow_the_same_turns_share_their_code(rng):
+    from omsfast.matching.kernels import microkernel, pair
+
+    X = rng.random((9, 6, 8))
+    counts = set()
+    for angle in np.linspace(23, 44, 300):
+        omsfast.cdist(X, X, max_angle=angle)
+        counts.add(len(microkernel._microkernels._addresses) + len(pair._estimators._addresses))
+    assert len(counts) == 1
 
 
 def test_no_turn_is_the_euclidean_distance(rng):

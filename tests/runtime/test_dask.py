@@ -12,7 +12,6 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import omsfast
 from omsfast.index.storage import writer
-from omsfast.matching import distances
 from omsfast.runtime import dask
 from omsfast.search import full_scan
 
@@ -39,7 +38,7 @@ def kill_a_worker(client):
 
 
 def test_matrices_and_neighbours(client, rng, monkeypatch):
-    monkeypatch.setattr(distances, "_TASK_SIDE", 64)
+    monkeypatch.setattr(dask, "_TASK_SIDE", 64)
     monkeypatch.setattr(full_scan, "TASK_VALUES", 48 * 70)
     X = rng.random((200, 3, 2, 8))
     for options in {"substeps": 2}, {"scale_shifts": 1}:

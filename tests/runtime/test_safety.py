@@ -41,16 +41,53 @@ print(os.wait()[1])
     assert python(code) == "0\n"
 
 
-def test_one_job_starts_no_numba_threads_and_settings_are_left_alone():
+def test_numbas_threads_are_left_to_the_host_and_its_children():
     code = """
-import numba
-omsfast.cdist(X, X, n_jobs=1)
-print(numba.np.ufunc.parallel._is_initialized)
-numba.set_num_threads(1)
+import os, numba
 work()
-print(numba.get_num_threads())
+print(numba.np.ufunc.parallel._is_initialized, flush=True)
+if os.fork() == 0:
+    os._exit(int(numba.njit(parallel=True)(lambda values: (values + 1).sum())(np.ones(9))))
+print(os.waitstatus_to_exitcode(os.wait()[1]))
 """
-    assert python(WORK + code, NUMBA_NUM_THREADS="2").split() == ["False", "1"]
+    assert python(WORK + code, NUMBA_NUM_THREADS="2").split() == ["False", "18"]
+
+
+def test_it_works_while_python_exits():
+    code = "import atexit; work(); atexit.register(lambda: print(omsfast.cdist(X, X).shape))"
+    assert python(WORK + code, NUMBA_NUM_THREADS="2") == "(1500, 1500)\n"
+
+
+def test_an_error_in_any_thread_is_reported_as_itself(copy):
+    (copy / "faulty.py").write_text(
+        "from omsfast.runtime.blocks import BlockKernel\n@BlockKernel\ndef run(job, block):\n"
+        "    if block == job: raise IndexError('this block')"
+    )
+    code = """
+        from omsfast.faulty import run
+        for faulty in range(0, 100_000, 10_000):
+            try:
+                run(faulty, 100_000, 1e12, 2)
+            except IndexError as error:
+                print(error)
+    """
+    assert python(code, PYTHONPATH=str(copy.parent), NUMBA_NUM_THREADS="2") == "this block\n" * 10
+
+
+def test_a_containers_limits_bind_threads_and_memory():
+    code = """
+        import os, types, numba, numpy as np, proclimits, omsfast
+        from omsfast.runtime.blocks import thread_count
+        os.environ.pop("NUMBA_NUM_THREADS")
+        proclimits.get_cpu_limit = lambda: 2.5
+        proclimits.get_memory_budget = lambda: types.SimpleNamespace(available=200_000_000)
+        print(thread_count(None), thread_count(8))
+        try:
+            omsfast.cdist(*np.zeros((2, 10_000, 1, 2)))
+        except omsfast.TooLargeError as error:
+            print(error)
+    """
+    assert python(code, NUMBA_NUM_THREADS="64").startswith("3 3\nthe matrix needs 0.4 GB, and 0.2")
 
 
 @pytest.mark.parametrize(
@@ -100,8 +137,11 @@ def test_extraction_skips_pyfftws_wrappers_and_leaves_them_working(before):
 
 
 @pytest.fixture
-def copy(tmp_path):
-    """The package, with a kernel whose callee is in another file."""
+def copy(tmp_path, monkeypatch):
+    """The package without a cache, with a kernel whose callee is in another file."""
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "personal"))
+    for name in "NUMBA_CACHE_DIR", "NUMBA_CPU_NAME", "NUMBA_CPU_FEATURES":
+        monkeypatch.delenv(name, raising=False)
     package = shutil.copytree(
         ROOT / "omsfast", tmp_path / "omsfast", ignore=shutil.ignore_patterns("__pycache__")
     )
@@ -129,9 +169,38 @@ def test_a_disk_that_fills_while_caching_leaves_no_stale_kernel(copy):
     place = {"PYTHONPATH": str(copy.parent), "PYTHONDONTWRITEBYTECODE": "1"}
     assert python(CALL, **place) == "1 0\n"
     (copy / "callee.py").write_text((copy / "callee.py").read_text().replace("1", "2"))
-    room_for_the_index_alone = "import resource as r; r.setrlimit(r.RLIMIT_FSIZE, (2000, 2000));"
-    assert python(room_for_the_index_alone + CALL, **place) == "2 0\n"
+    room_for_a_part = "import resource as r; r.setrlimit(r.RLIMIT_FSIZE, (2000, 2000));"
+    assert python(room_for_a_part + CALL, **place) == "2 0\n"
     assert python(CALL, **place) == "2 0\n"
+
+
+def test_a_damaged_cache_heals(copy):
+    place = {"PYTHONPATH": str(copy.parent)}
+    assert python(CALL, **place) == "1 0\n"
+    (entry,) = copy.rglob("*.kernel")
+    whole = entry.read_bytes()
+    for damaged in b"", whole[:-9], whole[:999] + bytes(99) + whole[1098:]:
+        entry.write_bytes(damaged)
+        assert python(CALL, **place) == "1 0\n"
+    assert python(CALL, **place) == "1 1\n"
+
+
+def test_a_portable_cache_serves_this_processor_wherever_it_lies(copy):
+    place = {"PYTHONPATH": str(copy.parent)}
+    assert python(CALL, NUMBA_CPU_NAME="generic", **place) == "1 0\n"
+    moved = copy.parent / "moved"
+    shutil.copytree(copy, moved / "omsfast")
+    assert python(CALL, PYTHONPATH=str(moved), NUMBA_CACHE_DIR=str(moved / "empty")) == "1 1\n"
+
+
+def test_kernels_are_compiled_even_with_numbas_jit_disabled(copy):
+    code = """
+        import numba, omsfast
+        distance = omsfast.pair_distance(4)
+        mine = numba.njit(lambda x, y: distance(x, y))
+        print(type(mine).__name__, mine([1, 2, 3, 4], [4, 1, 2, 5]), numba.config.DISABLE_JIT)
+    """
+    assert python(code, PYTHONPATH=str(copy.parent), NUMBA_DISABLE_JIT="1") == "function 2.0 1\n"
 
 
 def test_block_kernels_of_one_name_are_cached_apart(copy):

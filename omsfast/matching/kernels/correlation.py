@@ -33,7 +33,8 @@ def _peaks(
     The angles t divide the circle into len(allowed) turns. Four turns share one set of
     products: -t flips the sign of the sines, and t + pi that of the odd bins.
     """
-    count, peaks = len(allowed), []
+    count = len(allowed)
+    peaks = []
     waiting = {turn for turn in range(count // 2 + 1) if allowed[turn]}
     while waiting:
         turn = min(waiting)

@@ -105,7 +105,8 @@ class _Job(NamedTuple):
 @BlockKernel
 def _span_block(job: _Job, block: int) -> None:
     band, stretch = divmod(block, ceil_div(len(job.second), job.columns))
-    width, size = job.first.shape[1], job.exact.interpolation.shape[1]
+    width = job.first.shape[1]
+    size = job.exact.interpolation.shape[1]
     shape = job.spans[0, 2] // size if job.spans[0, 0] == OMS else 0, size
     unrolled = np.empty(unrolled_shape(job.exact, shape[0]))
     for i in range(band * _BLOCK_ROWS, min((band + 1) * _BLOCK_ROWS, len(job.first))):

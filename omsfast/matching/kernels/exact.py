@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from omsfast.matching.turns import Turns
-from omsfast.runtime.jit import step
+from omsfast.runtime.jit import allocating_step, step
 from omsfast.runtime.memory import Array, frozen
 from omsfast.runtime.native import address, pointer
 from omsfast.runtime.simd.lanes import fma, if_less, least, load, maximum, minimum, splat
@@ -33,7 +33,8 @@ class ExactKernel(NamedTuple):
 
 @functools.lru_cache(64)
 def exact_kernel_for(turns: Turns) -> ExactKernel:
-    size, fractions = turns.orientations, np.arange(turns.substeps) / turns.substeps
+    size = turns.orientations
+    fractions = np.arange(turns.substeps) / turns.substeps
     delays = np.exp(-2j * np.pi * np.outer(fractions, np.arange(size // 2 + 1)) / size)
     # The Nyquist bin turns off the real axis. What leaves matches nothing, and adds distance.
     leftover = np.sin(np.pi * fractions) ** 2 / size * (size % 2 == 0)
@@ -54,6 +55,11 @@ def unrolled_shape(exact: ExactKernel, channels: int) -> tuple[int, int, int, in
     """(views, substeps, channels, repeated ring). The last value of a ring is its leftover."""
     substeps, size = exact.interpolation.shape
     return len(exact.numbers), substeps, channels, 2 * size + _SHIFTS
+
+
+@allocating_step
+def new_unrolled(exact: ExactKernel, channels: int) -> Array:
+    return np.empty(unrolled_shape(exact, channels))
 
 
 @step
@@ -92,7 +98,8 @@ def _put(ring: Array, size: int, at: int, value: float) -> None:
 def best_turn(exact: ExactKernel, unrolled: Array, other: Array) -> tuple[float, int, float]:
     """The least squared distance, a turn that attains it, and the runner-up's squared distance."""
     views, substeps, channels, length = unrolled.shape
-    size, place = other.shape[1], 0
+    size = other.shape[1]
+    place = 0
     lows = runners_up = none = splat(np.inf)
     turns = splat(0.0)
     for variant in range(views * substeps):
@@ -100,7 +107,8 @@ def best_turn(exact: ExactKernel, unrolled: Array, other: Array) -> tuple[float,
         for first in range(0, size, _SHIFTS):
             total = load(exact.barriers, place)
             for channel in range(channels):
-                ring, start = pointer(address(other, channel * size), np.float32), channel * length
+                ring = pointer(address(other, channel * size), np.float32)
+                start = channel * length
                 even, odd = splat(rings[start + length - 1]), splat(0.0)
                 start += size + first
                 for at in range(0, size - 1, 2):

@@ -6,27 +6,26 @@ shape and set of turns. Kernels call it by address, and so are compiled once for
 """
 
 import functools
-import hashlib
 import math
 from typing import Any, NamedTuple
 
 import numpy as np
-from numba import types
-from numba.core import cgutils
-from numba.extending import intrinsic
 
 from omsfast.matching.kernels.microkernel_code import ARGUMENTS, MicrokernelCode
 from omsfast.matching.kernels.packing import LEAF, PANELS_PER_LEAF
 from omsfast.matching.turns import Turns
-from omsfast.runtime.jit import allocating_step, compile_callback, step
+from omsfast.runtime.codegen import Generator
+from omsfast.runtime.jit import allocating_step, step
 from omsfast.runtime.memory import Array
 from omsfast.runtime.native import address, call, empty_aligned, lowest_bit
-from omsfast.runtime.simd.vector import LANES, vector_registers
+from omsfast.runtime.simd.vector import LANES
 
 BAND = 64  # the most queries that the microkernel takes at once
 RELATIVE_ERROR = 5e-5  # of an estimate, on top of `Microkernel.error`
 
 WORD = 64  # flags
+
+_microkernels = Generator(__name__, "microkernel", ARGUMENTS)
 
 
 class Microkernel(NamedTuple):
@@ -48,19 +47,25 @@ class Band(NamedTuple):
 
 @functools.lru_cache(256)
 def microkernel_for(turns: Turns, channels: int) -> Microkernel:
+    def emit(builder: Any, arguments: dict[str, Any]) -> None:
+        MicrokernelCode(builder, arguments, turns, channels).emit()
+
     # Above the worst error seen, which grows like a random walk over the channels.
     error = 1e-6 * math.sqrt(max(1, channels / 6))
-    allowed = tuple(map(tuple, turns.allowed.tolist()))
-    return Microkernel(_compile(turns.orientations, channels, allowed).address, error)
+    return Microkernel(_microkernels.address(f"{channels}x{turns.key}", emit), error)
 
 
 @allocating_step
 def new_band(queries: Array, top: int) -> Band:
     """The band of the queries from number `top` on, with limits of 0."""
-    query_rows, starts = np.empty(BAND, np.intp), np.empty(BAND, np.intp)
-    limits, estimates = np.empty(BAND, np.float32), empty_aligned(BAND, LEAF, np.float32)
+    query_rows = np.empty(BAND, np.intp)
+    starts = np.empty(BAND, np.intp)
+    limits = np.empty(BAND, np.float32)
+    estimates = empty_aligned(BAND, LEAF, np.float32)
     for i in range(BAND):
-        query_rows[i], starts[i], limits[i] = min(top + i, len(queries) - 1), i * LEAF, 0
+        query_rows[i] = min(top + i, len(queries) - 1)
+        starts[i] = i * LEAF
+        limits[i] = 0
     flags = np.empty(BAND * LEAF // WORD, np.int64)
     return Band(queries, query_rows, limits, estimates, starts, flags, np.zeros(2, np.intp))
 
@@ -111,22 +116,3 @@ def next_flag(band: Band, rows: int, after: int) -> int:
         if band.flags[later]:
             return later * WORD + lowest_bit(band.flags[later])
     return -1
-
-
-@functools.cache  # unbounded, because a running kernel may hold any address
-def _compile(size: int, channels: int, allowed: tuple[tuple[bool, ...], ...]) -> Any:
-    @intrinsic
-    def body(_: Any, arguments: Any) -> Any:
-        def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
-            named = zip(ARGUMENTS, cgutils.unpack_tuple(builder, values[0]), strict=True)
-            shape, registers = (channels, size), vector_registers(context)
-            MicrokernelCode(builder, dict(named), shape, np.array(allowed), registers).emit()
-
-        return types.void(arguments), emit
-
-    # Numba needs each of the callback's arguments by name.
-    names, scope = ", ".join(ARGUMENTS), {"body": body, "__name__": __name__}
-    microkernel = eval(compile(f"lambda {names}: body(({names}))", __file__, "eval"), scope)
-    turns = hashlib.sha256(repr(allowed).encode()).hexdigest()[:16]
-    microkernel.__qualname__ = f"microkernel_{channels}x{size}_{turns}"
-    return compile_callback(microkernel, *ARGUMENTS.values())

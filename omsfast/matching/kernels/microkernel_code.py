@@ -1,34 +1,31 @@
 """Generates the machine code of the microkernel, for one ring shape and set of turns."""
 
-import contextlib
 import itertools
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any
-
-from numba import types
-from numba.core import cgutils
 
 from omsfast.matching.kernels.correlation import Spectrum, best_correlation
 from omsfast.matching.kernels.packing import ENERGY, LEAF, PANELS_PER_LEAF, SCALE, basis
-from omsfast.runtime.memory import Array
+from omsfast.matching.turns import Turns
+from omsfast.runtime.codegen import FLOAT, INDEX, MASK, advance, loop, variable, vector_registers
 from omsfast.runtime.simd.vector import LANES, Vector, align_stack, emit_prefetch, fence
 
-_floats = types.CPointer(types.float32)
+_FLOATS_AT = FLOAT.as_pointer()
 ARGUMENTS = {
-    "queries": _floats,
-    "query_rows": types.CPointer(types.intp),
-    "rows": types.intp,
-    "leaf": _floats,
-    "panels": types.intp,
-    "limits": _floats,
-    "slack": types.float32,
-    "root": types.intp,
-    "out": _floats,
-    "starts": types.CPointer(types.intp),
-    "flags": types.CPointer(types.uint16),
-    "ahead": _floats,
-    "ahead_lines": types.intp,
+    "queries": _FLOATS_AT,
+    "query_rows": INDEX.as_pointer(),
+    "rows": INDEX,
+    "leaf": _FLOATS_AT,
+    "panels": INDEX,
+    "limits": _FLOATS_AT,
+    "slack": FLOAT,
+    "root": INDEX,
+    "out": _FLOATS_AT,
+    "starts": INDEX.as_pointer(),
+    "flags": MASK.as_pointer(),
+    "ahead": _FLOATS_AT,
+    "ahead_lines": INDEX,
 }
 ROWS_AT_ONCE = 4
 
@@ -46,23 +43,20 @@ Step = Callable[[Reader, Reader, Vector], Vector]
 class MicrokernelCode:
     """Loops over a few queries and panels at a time, so that every load serves several pairs."""
 
-    def __init__(
-        self,
-        builder: Any,
-        arguments: dict[str, Any],
-        shape: tuple[int, int],
-        allowed: Array,
-        registers: int,
-    ) -> None:
-        channels, size = shape
-        self.builder, self.arguments = builder, arguments
-        self.size, self.channels, self.allowed = size, channels, allowed
-        self.mirror = len(allowed) == 2
+    def __init__(self, builder: Any, arguments: dict[str, Any], turns: Turns, channels: int):
+        self.builder = builder
+        self.arguments = arguments
+        self.size = size = turns.orientations
+        self.channels = channels
+        self.allowed = turns.allowed
+        self.mirror = turns.mirror
         self.query_values = len(basis(size, triples=not self.mirror))
-        products, inverse = 3 * channels * size, size * allowed.sum() // 4
+        products = 3 * channels * size
+        inverse = size * turns.allowed.sum() // 4
         self.unrolled = 2 * products <= _CODE_BUDGET
         cost = inverse + (products if self.unrolled else 3 * size)
-        most = min(_CODE_BUDGET // cost, registers // 2)  # the sums in flight, and their operands
+        # The registers hold the sums in flight, and their operands.
+        most = min(_CODE_BUDGET // cost, vector_registers() // 2)
         self.rows, self.panels = next((s for s in _SHAPES if math.prod(s) <= most), _SHAPES[-1])
         self.pairs = list(itertools.product(range(self.rows), range(self.panels)))
         self.query_stride = channels * self.query_values + 2
@@ -72,14 +66,18 @@ class MicrokernelCode:
         builder = self.builder
         align_stack(builder)
         self.lines_at_once = self._pace()
-        self.fetched = cgutils.alloca_once_value(builder, _index(0))
-        with self._loop("rows", self.rows) as row, self._loop("panels", self.panels) as panel:
+        self.fetched = variable(builder, INDEX(0))
+        with (
+            loop(builder, self.arguments["rows"], self.rows) as row,
+            loop(builder, self.arguments["panels"], self.panels) as panel,
+        ):
             self._read_ahead()
             self.queries = [self._query(row, i) for i in range(self.rows)]
             self.leaf = self._at("leaf", panel, self.panel_stride)
             squared = self._squared_distances()
             self._write_flags(squared, row, panel)
-            with builder.if_else(cgutils.is_true(builder, self.arguments["root"])) as (root, plain):
+            wants_root = builder.icmp_signed("!=", self.arguments["root"], INDEX(0))
+            with builder.if_else(wants_root) as (root, plain):
                 with root:
                     self._write([value.sqrt() for value in squared], row, panel)
                 with plain:
@@ -129,13 +127,13 @@ class MicrokernelCode:
         """Run a step over the channels, on the values from these places in each ring."""
         builder = self.builder
         start = start or [Vector.constant(builder, -0.0)] * len(self.pairs)
-        cells = [cgutils.alloca_once_value(builder, vector.value) for vector in start]
+        cells = [variable(builder, vector.value) for vector in start]
 
         def add(channel: Any) -> None:
             queries = [
-                _advance(builder, query, channel, self.query_values) for query in self.queries
+                advance(builder, query, channel, self.query_values) for query in self.queries
             ]
-            leaf = _advance(builder, self.leaf, channel, self.size * LANES)
+            leaf = advance(builder, self.leaf, channel, self.size * LANES)
             for pair, cell in zip(self.pairs, cells, strict=True):
                 readers = self._readers(queries, query_at, leaf, item_at, *pair)
                 builder.store(step(*readers, Vector(builder, builder.load(cell))).value, cell)
@@ -143,18 +141,19 @@ class MicrokernelCode:
         if self.unrolled:
             fence(builder)  # loading a value again is cheaper than keeping it in a register
             for channel in range(self.channels):
-                add(_index(channel))
+                add(channel)
         else:
-            with cgutils.for_range(builder, _index(self.channels)) as loop:
-                add(loop.index)
+            with loop(builder, INDEX(self.channels)) as channel:
+                add(channel)
         return [Vector(builder, builder.load(cell)) for cell in cells]
 
     def _pace(self) -> Any:
         """The cache lines to fetch in each turn of the loop, so that they last through all rows."""
-        builder, rows = self.builder, self.arguments["rows"]
-        lines = builder.mul(self.arguments["ahead_lines"], _index(len(self.pairs)))
-        vectors = builder.add(builder.mul(rows, _index(PANELS_PER_LEAF)), _index(1))  # never 0
-        return builder.add(builder.udiv(lines, vectors), _index(1))
+        builder = self.builder
+        rows = self.arguments["rows"]
+        lines = builder.mul(self.arguments["ahead_lines"], INDEX(len(self.pairs)))
+        vectors = builder.add(builder.mul(rows, INDEX(PANELS_PER_LEAF)), INDEX(1))  # never 0
+        return builder.add(builder.udiv(lines, vectors), INDEX(1))
 
     def _read_ahead(self) -> None:
         """Fetch a little more of the next leaf. All at once, it would stall the processor."""
@@ -163,7 +162,7 @@ class MicrokernelCode:
         stop = builder.add(first, self.lines_at_once)
         left = builder.icmp_signed("<", stop, self.arguments["ahead_lines"])
         stop = builder.select(left, stop, self.arguments["ahead_lines"])
-        with cgutils.for_range_slice(builder, first, stop, _index(1)) as (line, _):
+        with loop(builder, stop, start=first) as line:
             emit_prefetch(builder, self._at("ahead", line, LANES))
         builder.store(stop, self.fetched)
 
@@ -186,7 +185,8 @@ class MicrokernelCode:
         )
 
     def _write_flags(self, squared: Vectors, row: Any, panel: Any) -> None:
-        slack, limits = Vector.splat(self.builder, self.arguments["slack"]), self._at("limits", row)
+        slack = Vector.splat(self.builder, self.arguments["slack"])
+        limits = self._at("limits", row)
         words = [
             value.bits_not_above(scale.fma(slack, self._broadcast(limits, i)))
             for (i, _), value, scale in zip(self.pairs, squared, self._both(SCALE), strict=True)
@@ -196,7 +196,8 @@ class MicrokernelCode:
             self.builder.store(word, self._skip(flags, i * PANELS_PER_LEAF + j))
 
     def _write(self, values: Vectors, row: Any, panel: Any) -> None:
-        builder, out = self.builder, self._at("out", panel, LANES)
+        builder = self.builder
+        out = self._at("out", panel, LANES)
         starts = [builder.load(self._skip(self._at("starts", row), i)) for i in range(self.rows)]
         for (i, j), value in zip(self.pairs, values, strict=True):
             place = self._skip(builder.gep(out, [starts[i]]), j * LANES)
@@ -204,17 +205,11 @@ class MicrokernelCode:
             # The next leaf's place in a matrix: the processor cannot follow so many rows itself.
             emit_prefetch(builder, self._skip(place, LEAF))
 
-    @contextlib.contextmanager
-    def _loop(self, stop: str, step: int) -> Iterator[Any]:
-        bounds = _index(0), self.arguments[stop], _index(step)
-        with cgutils.for_range_slice(self.builder, *bounds) as (index, _):
-            yield index
-
     def _at(self, argument: str, index: Any, stride: int = 1) -> Any:
-        return _advance(self.builder, self.arguments[argument], index, stride)
+        return advance(self.builder, self.arguments[argument], index, stride)
 
     def _skip(self, pointer: Any, count: int) -> Any:
-        return self.builder.gep(pointer, [_index(count)])
+        return advance(self.builder, pointer, count)
 
     def _broadcast(self, pointer: Any, at: int) -> Vector:
         return Vector.splat(self.builder, self.builder.load(self._skip(pointer, at)))
@@ -227,11 +222,3 @@ def _times(query_value: int, item_value: int) -> Step:
 def _squared_gap(query: Reader, item: Reader, total: Vector) -> Vector:
     gap = query(0) - item(0)
     return gap.fma(gap, total)
-
-
-def _advance(builder: Any, pointer: Any, index: Any, stride: int) -> Any:
-    return builder.gep(pointer, [builder.mul(index, _index(stride))])
-
-
-def _index(number: int) -> Any:
-    return cgutils.intp_t(number)

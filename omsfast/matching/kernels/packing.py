@@ -83,7 +83,8 @@ def pack(rings: Array, centre: Array, threads: int, order: Array | None = None) 
 def _pack(
     rings: Array, order: Array, centre: Array, projections: Array, by_item: bool, threads: int
 ) -> Array:
-    panels, values = ceil_div(len(order), 2 * LANES) * 2, rings.shape[1] * len(projections) + 2
+    panels = ceil_div(len(order), 2 * LANES) * 2
+    values = rings.shape[1] * len(projections) + 2
     out = aligned((panels * LANES, 1, values) if by_item else (panels, values, LANES), np.float32)
     job = _Packing(rings, frozen(order, np.intp), centre, projections, by_item, out)
     _pack_block(job, ceil_div(panels, _BLOCK_PANELS), 50 * len(order) * values, threads)
@@ -120,8 +121,10 @@ def _pack_block(job: _Packing, block: int) -> None:
 
 @step
 def _pack_panel(job: _Packing, panel: int, ring: Array, out: Array) -> None:
-    count, (_, channels, size) = len(job.order), job.rings.shape
-    values, half = len(job.basis), LANES // 2
+    count = len(job.order)
+    (_, channels, size) = job.rings.shape
+    values = len(job.basis)
+    half = LANES // 2
     zero = splat(np.float32(0))
     energy = levels = zero
     for channel in range(channels):
@@ -138,7 +141,8 @@ def _pack_panel(job: _Packing, panel: int, ring: Array, out: Array) -> None:
                 high = fma(weight, load(ring, at * LANES + half), high)
             store(out, (channel * values + value) * LANES, narrow(low, high))
             if value == 0:
-                level, weight = narrow(low, high), splat(job.basis[0, 0])
+                level = narrow(low, high)
+                weight = splat(job.basis[0, 0])
                 levels = fma(level, level, levels)
                 low_mean, high_mean = low * weight, high * weight
         part = zero

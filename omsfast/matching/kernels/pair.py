@@ -1,120 +1,98 @@
-"""Measure one pair in a kernel, from float32 estimates of every turn that need no packing."""
+"""Measure one pair: estimate it in float32, and fall back on float64 where that is unsure."""
 
 import functools
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
-from numba import types
-from numba.extending import intrinsic
 
-from omsfast.matching.kernels.pair_code import HUGE, TINY, TOLERANCE, PairCode
+from omsfast.matching.kernels.exact import ExactKernel, best_turn, exact_kernel_for, unroll
+from omsfast.matching.kernels.pair_code import ARGUMENTS, PairCode
 from omsfast.matching.turns import Turns
-from omsfast.runtime.jit import allocating_step, compile_callback, step
-from omsfast.runtime.linking import key_of
-from omsfast.runtime.memory import Array, frozen
-from omsfast.runtime.native import address, call, empty_aligned, pointer
-from omsfast.runtime.simd.lanes import (
-    absolute,
-    bits_not_above,
-    if_less,
-    least,
-    load,
-    maximum,
-    minimum,
-    splat,
-)
+from omsfast.runtime.codegen import FLOAT, INDEX, Generator
+from omsfast.runtime.jit import step
+from omsfast.runtime.memory import Array
+from omsfast.runtime.native import address, call, floats_on_stack, pointer
+from omsfast.runtime.simd.lanes import absolute, bits_not_above, load, splat
 from omsfast.runtime.simd.vector import LANES
 
-_floats = types.CPointer(types.float32)
+_UNSURE = -1
+
+_estimators = Generator(__name__, "pair", ARGUMENTS)
 
 
 class PairKernel(NamedTuple):
-    address: (
-        int  # of (first, second, out): the allowed turns' estimates, then what scales the error
-    )
-    error: float
-    blended: bool  # without substeps, each estimate's error is relative to itself
-    numbers: Array  # in whole vectors: each allowed turn's number
-    barriers: Array  # likewise: infinite for a spare lane, else 0
+    """It answers one question about a pair: `pair_squared`'s, or `pair_turn`'s."""
+
+    estimator: int  # the address of the generated code
+    exact: ExactKernel
 
 
-def pair_kernel_for(turns: Turns, channels: int) -> PairKernel:
-    return _compile(turns, channels)[0]
+@functools.lru_cache(64)
+def distance_kernel_for(turns: Turns, channels: int) -> PairKernel:
+    def write(code: PairCode) -> None:
+        with code.write_distance(root=False):
+            code.builder.store(FLOAT(_UNSURE), code.arguments["result"])
+
+    return _generate("squared", turns, channels, write)
 
 
-@allocating_step
-def new_buffer(pair_kernel: PairKernel) -> Array:
-    return empty_aligned(1, len(pair_kernel.numbers) + 1, np.float32)[0]
+@functools.lru_cache(64)
+def turn_kernel_for(turns: Turns, channels: int) -> PairKernel:
+    return _generate("turn", turns, channels, PairCode.write_turn)
+
+
+def _generate(
+    name: str, turns: Turns, channels: int, write: Callable[[PairCode], None]
+) -> PairKernel:
+    def emit(builder: Any, arguments: dict[str, Any]) -> None:
+        # With a constant for the channels, their loop is unrolled.
+        write(PairCode(turns, builder, arguments | {"channels": INDEX(channels)}))
+
+    estimator = _estimators.address(f"{name}_{channels}x{turns.key}", emit)
+    return PairKernel(estimator, exact_kernel_for(turns))
 
 
 @step
-def sure_squared(pair_kernel: PairKernel, first: Array, second: Array, buffer: Array) -> float:
-    """The squared distance within the tolerance, or -1 if only the exact kernel can tell."""
+def pair_squared(
+    kernel: PairKernel, first: Array, second: Array, unrolled: Array, is_unrolled: bool
+) -> tuple[float, bool]:
+    """The squared distance within the tolerance, and whether `unrolled` holds `first` by now."""
     if _are_equal(first, second):
-        return 0
-    call(pair_kernel.address, (address(first, 0), address(second, 0), address(buffer, 0)))
-    lows = load(buffer, 0)
-    for at in range(LANES, len(pair_kernel.numbers), LANES):
-        lows = minimum(load(buffer, at), lows)
-    low, greatest = least(lows), buffer[len(pair_kernel.numbers)]
-    error = pair_kernel.error * (greatest if pair_kernel.blended else low)
-    return low if greatest < HUGE and TOLERANCE * (low - TINY) > error else -1
+        return 0.0, is_unrolled
+    estimate = floats_on_stack()
+    call(kernel.estimator, (address(first, 0), address(second, 0), len(first), estimate))
+    if estimate[0] != _UNSURE:
+        return np.float64(estimate[0]), is_unrolled
+    if not is_unrolled:
+        unroll(kernel.exact, first, unrolled)
+    return best_turn(kernel.exact, unrolled, second)[0], True
 
 
 @step
-def likely_turn(
-    pair_kernel: PairKernel, first: Array, second: Array, buffer: Array
+def pair_turn(
+    kernel: PairKernel, first: Array, second: Array, unrolled: Array
 ) -> tuple[int, float]:
-    """The best turn, and how much worse the next is at least. It is sure if that is above 0."""
-    call(pair_kernel.address, (address(first, 0), address(second, 0), address(buffer, 0)))
-    lows = runners_up = none = splat(np.float32(np.inf))
-    turns = none
-    for at in range(0, len(pair_kernel.numbers), LANES):
-        values = load(buffer, at) + load(pair_kernel.barriers, at)
-        turns = if_less(values, lows, load(pair_kernel.numbers, at), turns)
-        lows, runners_up = minimum(values, lows), minimum(maximum(values, lows), runners_up)
-    low, greatest = least(lows), buffer[len(pair_kernel.numbers)]
-    turn = least(if_less(splat(low), lows, none, turns))
-    others = if_less(splat(low), lows, lows, if_less(splat(turn), turns, lows, runners_up))
-    lead = least(others) - low - 2 * pair_kernel.error * greatest - TINY
-    return (int(turn), lead) if greatest < HUGE else (0, 0.0)
+    """The best turn, and how much worse the next is at least. `unrolled` must hold `first`."""
+    estimate = floats_on_stack()
+    call(kernel.estimator, (address(first, 0), address(second, 0), len(first), estimate))
+    if estimate[1] > 0:
+        return int(estimate[0]), np.float64(estimate[1])
+    best, turn, runner_up = best_turn(kernel.exact, unrolled, second)
+    return turn, runner_up - best
 
 
 @step
 def _are_equal(first: Array, second: Array) -> bool:
+    """Copies are common, and their estimate of 0 could also be a distance that underflowed."""
     if first[0, 0] != second[0, 0]:
         return False
-    left, right = pointer(address(first, 0), np.int32), pointer(address(second, 0), np.int32)
-    whole, gaps = first.size - first.size % LANES, splat(np.float32(0))
+    whole = first.size - first.size % LANES
+    gaps = zero = splat(np.float32(0))
     for at in range(0, whole, LANES):
         gaps = gaps + absolute(load(first, at) - load(second, at))
+    left, right = pointer(address(first, 0), np.int32), pointer(address(second, 0), np.int32)
     for at in range(whole, first.size):
         if left[at] != right[at]:
             return False
-    return bits_not_above(gaps, splat(np.float32(0))) == (1 << LANES) - 1
-
-
-@functools.cache  # unbounded, because a running kernel may hold any address
-def _compile(turns: Turns, channels: int) -> tuple[PairKernel, Any]:
-    code, numbers = PairCode(turns), np.flatnonzero(turns.allowed)
-    spare = 0, -len(numbers) % LANES
-
-    @intrinsic
-    def body(_: Any, first: Any, second: Any, out: Any) -> Any:
-        def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
-            index = functools.partial(context.get_constant, types.intp)
-            estimates, greatest = code.by_turn(builder, values[0], values[1], index(channels))
-            for number, vector in enumerate(estimates):
-                vector.store(builder.gep(values[2], [index(number * LANES)]))
-            builder.store(greatest, builder.gep(values[2], [index(len(numbers) + spare[1])]))
-
-        return types.void(first, second, out), emit
-
-    def estimate(first: Any, second: Any, out: Any) -> None:
-        body(first, second, out)
-
-    estimate.__qualname__ = f"turns_{key_of((turns.substeps, turns.allowed.tolist(), channels)):x}"
-    callback = compile_callback(estimate, _floats, _floats, _floats)
-    barriers = frozen(np.pad(np.zeros(len(numbers)), spare, constant_values=np.inf))
-    padded, blended = frozen(np.pad(numbers, spare)), turns.substeps > 1
-    return PairKernel(callback.address, code.error(channels), blended, padded, barriers), callback
+    return bits_not_above(gaps, zero) == (1 << LANES) - 1

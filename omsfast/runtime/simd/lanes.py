@@ -8,10 +8,12 @@ import operator
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
+from omsfast.runtime.codegen import advance
 from omsfast.runtime.native import element_at
 from omsfast.runtime.simd.vector import DOUBLES, FLOATS, LANES, Vector
 
@@ -81,7 +83,8 @@ def _reduction(combine: Callable[[Vector, Vector], Vector]) -> Any:
     return reduction
 
 
-total, least = _reduction(Vector.__add__), _reduction(Vector.minimum)
+total = _reduction(Vector.__add__)
+least = _reduction(Vector.minimum)
 
 
 @intrinsic
@@ -90,7 +93,8 @@ def widen(_: Any, lanes: Any) -> Any:
     pair = types.UniTuple(_doubles, 2)
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        whole, half = Vector(builder, values[0]), LANES // 2
+        whole = Vector(builder, values[0])
+        half = LANES // 2
         halves = [whole.shuffle(range(start, start + half)).value for start in (0, half)]
         return context.make_tuple(builder, pair, [builder.fpext(part, DOUBLES) for part in halves])
 
@@ -118,6 +122,26 @@ def bits_not_above(_: Any, lanes: Any, bound: Any) -> Any:
         return builder.zext(bits, ir.IntType(64))
 
     return types.int64(lanes, bound), emit
+
+
+@intrinsic
+def copy_transposed(_: Any, array: Any, source: Any, target: Any, pitch: Any) -> Any:
+    """Within a float32 matrix of rows `pitch` apart, copy a square of 16 by 16, transposed."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        def rows(corner: Any) -> list[Any]:
+            first = element_at(context, builder, array, values[0], corner)
+            return [advance(builder, first, values[3], row) for row in range(LANES)]
+
+        vectors = [Vector.load(builder, row) for row in rows(values[1])]
+        halves = np.arange(2 * LANES).reshape(2, LANES).T.reshape(2, LANES).tolist()
+        for _ in range(4):  # four perfect shuffles swap the four bits of the row and the column
+            pairs = zip(vectors[: LANES // 2], vectors[LANES // 2 :], strict=True)
+            vectors = [upper.shuffle(half, lower) for upper, lower in pairs for half in halves]
+        for vector, row in zip(vectors, rows(values[2]), strict=True):
+            vector.store(row)
+
+    return types.void(array, types.intp, types.intp, types.intp), emit
 
 
 def _define(function: Any, formula: Callable[..., Vector], arity: int) -> None:

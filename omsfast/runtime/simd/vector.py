@@ -16,12 +16,6 @@ DOUBLES = ir.VectorType(ir.DoubleType(), LANES // 2)
 _INT32 = ir.IntType(32)
 
 
-def vector_registers(context: Any) -> int:
-    """How many whole vectors the registers hold that Numba compiles for. AVX2 and NEON agree."""
-    features = context.codegen().magic_tuple()[2]
-    return 32 if "+avx512f" in features else 8
-
-
 def align_stack(builder: Any) -> None:
     """Make this function spill vectors to whole cache lines, which LLVM otherwise does not."""
     cell = cgutils.alloca_once(builder, FLOATS)
@@ -46,6 +40,11 @@ def emit_prefetch(builder: Any, pointer: Any) -> None:
 class Vector:
     builder: Any
     value: Any
+
+    @classmethod
+    def load_some(cls, builder: Any, pointer: Any, count: int) -> Self:
+        """A vector of so many float32."""
+        return cls.load(builder, pointer, ir.VectorType(FLOATS.element, count))
 
     @classmethod
     def load(cls, builder: Any, pointer: Any, kind: Any = FLOATS) -> Self:
@@ -104,7 +103,8 @@ class Vector:
 
     def reduce(self, combine: Callable[[Self, Self], Self]) -> Any:
         """One number from all the lanes."""
-        vector, width = self, self.value.type.count
+        vector = self
+        width = self.value.type.count
         while width := width // 2:
             vector = combine(vector.shuffle(range(width)), vector.shuffle(range(width, 2 * width)))
         return self.builder.extract_element(vector.value, _INT32(0))
@@ -120,7 +120,8 @@ class Vector:
         return self._like(self.builder.shuffle_vector(self.value, (other or self).value, mask))
 
     def _call(self, name: str, *others: Self) -> Self:
-        kind, values = self.value.type, [vector.value for vector in (self, *others)]
+        kind = self.value.type
+        values = [vector.value for vector in (self, *others)]
         function = cgutils.get_or_insert_function(
             self.builder.module,
             ir.FunctionType(kind, [kind] * len(values)),
