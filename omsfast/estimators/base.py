@@ -1,15 +1,15 @@
 """scikit-learn's conventions for input and output, for features of any shape."""
 
 import math
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import scipy.sparse
+import sklearn
 import sklearn.exceptions
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils import check_array
-from sklearn.utils._set_output import _get_output_config
 from sklearn.utils.validation import validate_data
 
 from omsfast.errors import InputError
@@ -66,6 +66,17 @@ class Estimator(BaseEstimator, Model):
 class Transformer(TransformerMixin):
     """One that gives float32, whatever it is given."""
 
+    _container: str | None = None  # as given to `set_output`, which has no public getter
+
+    def set_output(self, *, transform: str | None = None) -> Self:
+        """Choose "default" arrays, or "pandas" or "polars" tables, whose rows are flat."""
+        if transform is not None:
+            self._container = transform
+        return super().set_output(transform=transform)
+
+    def __sklearn_clone__(self) -> Self:
+        return super().__sklearn_clone__().set_output(transform=self._container)
+
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.transformer_tags.preserves_dtype = ["float32"]
@@ -73,6 +84,6 @@ class Transformer(TransformerMixin):
 
     def _as_output(self, features: Array, flat: bool = False) -> Array:
         """Flat rows if they are asked for, or if `set_output` is to make a table of them."""
-        if flat or _get_output_config("transform", self)["dense"] != "default":
+        if flat or (self._container or sklearn.get_config()["transform_output"]) != "default":
             return features.reshape(len(features), math.prod(features.shape[1:]))
         return features

@@ -78,4 +78,4 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, Transformer, ClusterMixin, Estimat
 
     def __sklearn_clone__(self) -> Self:
         unconnected = copy.copy(self)  # through __getstate__
-        return Estimator.__sklearn_clone__(unconnected).set_params(client=self.client)
+        return Transformer.__sklearn_clone__(unconnected).set_params(client=self.client)

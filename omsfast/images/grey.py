@@ -52,7 +52,8 @@ def fuzzy_centres(histogram: Array, clusters: int) -> Array:
         darkest += 1
     while darkest < brightest and histogram[brightest] == 0:
         brightest -= 1
-    centres, spans = np.empty(clusters), np.empty(len(histogram))
+    centres = np.empty(clusters)
+    spans = np.empty(len(histogram))
     for cluster in range(clusters):
         centres[cluster] = darkest + (brightest - darkest) * (cluster + 0.5) / clusters
     for _ in range(_MOST_ROUNDS):
@@ -71,7 +72,9 @@ def _move_centres(histogram: Array, centres: Array, totals: Array) -> float:
             totals[level] += _nearness(level, centre)
     longest = 0.0
     for cluster in range(len(centres)):
-        centre, mass, moment = centres[cluster], 1e-300, 0.0
+        centre = centres[cluster]
+        mass = 1e-300
+        moment = 0.0
         for level in range(len(histogram)):
             weight = histogram[level] * (_nearness(level, centre) / totals[level]) ** 2
             mass += weight

@@ -7,6 +7,10 @@ named by their position. None and NaN are missing, and so is a marker given as `
 Nothing here builds the matrix of pairs unless asked for it. Every question comes down to finding a
 row's *rival*: a row of another class that some attributes cannot tell from it. `equivalence.py`
 finds rivals in a complete table by hashing, and `tolerance.py` in an incomplete one by bit sets.
+
+Read `coding.py` (tables to integers) and `relation.py` (what those two offer), then the questions:
+`approximations.py`, `reduction.py` (one reduct, and the core), `listing.py` with `hitting_sets.py`
+(all reducts), `ensemble.py` (relevance), `discernibility.py` and `binning.py`.
 """
 
 from omsfast.roughset.approximations import (

@@ -31,7 +31,8 @@ def code_table(table: Table, missing: Hashable, attributes: Attributes | None = 
     rows, width = cells.shape
     positions = range(width) if attributes is None else _checked(attributes, width)
     if is_frame or not _is_numeric(cells):
-        codes, coded = np.empty((len(positions), rows), np.int32), np.zeros(len(positions), bool)
+        codes = np.empty((len(positions), rows), np.int32)
+        coded = np.zeros(len(positions), bool)
     else:
         numbers = cells if attributes is None else cells[:, positions]
         codes, coded = _code_small_numbers(numbers, missing)
@@ -93,7 +94,8 @@ def _code_small_numbers(numbers: Array, missing: Hashable) -> tuple[Array, Array
 def _code_column(column: Array, missing: Hashable, name: str) -> Array:
     values, places = _distinct(column, name)
     known = np.array([not _is_missing(value, missing) for value in values])
-    count, cells = int(known.sum()), int(known[places].sum())
+    count = int(known.sum())
+    cells = int(known[places].sum())
     if count > min(_MOST_FRACTIONS, max(2, cells // 2)) and any(
         _is_fraction(value) for value, is_known in zip(values, known, strict=True) if is_known
     ):

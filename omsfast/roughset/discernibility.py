@@ -36,7 +36,8 @@ def discernibility_matrix(
     for row in range(rows):
         matrix[row] = differ(cells[row], cells)
     if relation:
-        positive, classes = unrivalled(relation), relation.decision
+        positive = unrivalled(relation)
+        classes = relation.decision
         for row in range(rows):
             matrix[row, (classes == classes[row]) | ~(positive | positive[row])] = False
     return matrix

@@ -54,13 +54,15 @@ def relevance(
     >>> relevance([[0, 5], [0, 5], [1, 5], [1, 5]], ["a", "a", "b", "b"])
     array([1., 0.])
     """
-    rounds, threads = whole_number("rounds", rounds, 1), thread_count(n_jobs)
+    rounds = whole_number("rounds", rounds, 1)
+    threads = thread_count(n_jobs)
     codes = code_table(table, missing)
     classes = code_decision(decision, codes.shape[1], missing)
     members = _checked_groups(groups, len(codes))
     if len(members) == 0:
         return np.zeros(0)
-    count, generator = members.max() + 1, np.random.default_rng(random_state)
+    count = members.max() + 1
+    generator = np.random.default_rng(random_state)
 
     samples = max(min(rounds, _LEAST_SAMPLES), rounds // _ROUNDS_PER_SAMPLE)
     first, second = np.hstack([_draw_pairs(classes, generator) for _ in range(samples)])
@@ -119,7 +121,8 @@ class _Rounds(NamedTuple):
 @BlockKernel
 def _play_round(job: _Rounds, number: int) -> None:
     sample = number % job.parted.shape[1]
-    offer, taken = job.offers[number], job.taken[number]
+    offer = job.offers[number]
+    taken = job.taken[number]
     together = np.empty(job.parted.shape[3], np.uint64)
     allowed = _SLACK * _still_together(job, number, sample, together)
     while _still_together(job, number, sample, together) > allowed:

@@ -15,7 +15,8 @@ class Equivalence:
     """Rows are indiscernible when they are equal. It has the methods of `Relation`."""
 
     def __init__(self, codes: Array, decision: Array) -> None:
-        self.codes, self.decision = codes, decision
+        self.codes = codes
+        self.decision = decision
         self._radices = (codes.max(1) + 1).tolist()
         # In the table's own order, which is often by class, many rows would get the same rival.
         self._shuffled = np.random.default_rng(0).permutation(len(decision))
@@ -43,7 +44,8 @@ def partition(codes: Array, attributes: list[int], radices: list[int]) -> tuple[
 
     A row's codes are the digits of one key. Keys are renumbered whenever they would overflow.
     """
-    keys, bound = np.zeros(codes.shape[1], np.uint64), 1
+    keys = np.zeros(codes.shape[1], np.uint64)
+    bound = 1
     for attribute in attributes:
         if bound * radices[attribute] > _MOST_KEYS:
             bound = _renumber(keys)

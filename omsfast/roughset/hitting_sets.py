@@ -85,7 +85,9 @@ def _take(search: _Search, depth: int, element: int) -> bool:
     """Extend the path. True if every element on it is still the only one to hit some set."""
     search.state[element] = _TAKEN
     search.path[depth] = element
-    holders, unhit, hit_once = search.holders[element], search.unhit, search.hit_once
+    holders = search.holders[element]
+    unhit = search.unhit
+    hit_once = search.hit_once
     for word in range(len(holders)):
         newly_hit = unhit[depth, word] & holders[word]
         unhit[depth + 1, word] = unhit[depth, word] ^ newly_hit

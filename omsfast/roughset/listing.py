@@ -22,7 +22,8 @@ _DEFAULT_LIMIT = 10_000
 # Work is counted in rough nanoseconds, not timed, so that a table is refused everywhere or nowhere.
 _WORK_PER_REDUCT = 300_000
 _WORK_PER_TEST = 30_000
-_PAIRS_READ, _CLAUSES_KEPT = 512, 8  # of each failure; short clauses say the most
+_PAIRS_READ = 512
+_CLAUSES_KEPT = 8  # of each failure; short clauses say the most
 _FIRST_BATCH = 64
 
 
@@ -50,7 +51,8 @@ def reducts(
 
 class _Listing:
     def __init__(self, relation: Relation, limit: int) -> None:
-        self.relation, self.limit = relation, limit
+        self.relation = relation
+        self.limit = limit
         self.budget: float = max(limit, _DEFAULT_LIMIT) * _WORK_PER_REDUCT
         self.positive = np.flatnonzero(unrivalled(relation))
         self.found: set[tuple[int, ...]] = set()
@@ -68,7 +70,8 @@ class _Listing:
 
     def _test_all(self, candidates: Array) -> bool:
         """Whether all are reducts. It stops early once enough is learnt to propose better ones."""
-        failures, patience = 0, 4 + len(self.clauses) // (2 * _CLAUSES_KEPT)
+        failures = 0
+        patience = 4 + len(self.clauses) // (2 * _CLAUSES_KEPT)
         # Neighbours in the search's order tend to fail for the same reason.
         for flags in np.random.default_rng(0).permutation(candidates):
             attributes = tuple(flags.nonzero()[0].tolist())

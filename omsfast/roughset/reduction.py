@@ -56,7 +56,8 @@ def _sufficient(relation: Relation, rows: Array) -> list[int]:
     chosen: list[int] = []
     rivals = relation.rivals(chosen, rows)
     while (rivalled := rivals != NO_RIVAL).any():
-        rows, rivals = rows[rivalled], rivals[rivalled]
+        rows = rows[rivalled]
+        rivals = rivals[rivalled]
         stride = ceil_div(len(rows), _VOTING_PAIRS)
         votes = np.bitwise_count(separations(relation.codes, rows[::stride], rivals[::stride]))
         chosen.append(int(votes.sum(1).argmax()))

@@ -49,7 +49,9 @@ class Tolerance:
     """Rows are indiscernible when no known values differ. It has the methods of `Relation`."""
 
     def __init__(self, codes: Array, decision: Array, threads: int) -> None:
-        self.codes, self.decision, self._threads = codes, decision, threads
+        self.codes = codes
+        self.decision = decision
+        self._threads = threads
         order = np.argsort(decision, kind="stable")
         runs = np.searchsorted(decision[order], np.arange(decision.max() + 2))
         first = np.cumsum([_EVERY_ROW + 1, *np.minimum(codes.max(1), _MOST_SETS)])
@@ -153,7 +155,8 @@ def _narrow(stripe: Array, own_sets: Array, doubtful: Array, equal: Array, near:
     for at in range(len(own_sets)):
         if own_sets[at] == _EVERY_ROW:
             continue
-        alike, forgiven = stripe[own_sets[at]], ALL_BITS if doubtful[at] else NO_BITS
+        alike = stripe[own_sets[at]]
+        forgiven = ALL_BITS if doubtful[at] else NO_BITS
         left = NO_BITS
         for word in range(len(near)):
             kept = (near[word] & alike[word]) | (equal[word] & forgiven)

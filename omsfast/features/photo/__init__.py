@@ -1,7 +1,8 @@
 """Colour, texture and shape descriptors of a photo.
 
 Each writes to an array that holds NaN, and leaves it so if there is nothing to describe. One kernel
-runs them all, so that threads do not queue for the interpreter in between.
+runs them all, so that threads do not queue for the interpreter in between. `planes.py` prepares
+what they share; `colours.py`, `textures.py` and `shapes.py` hold the descriptors.
 """
 
 from typing import NamedTuple
@@ -14,23 +15,23 @@ from omsfast.images.picture import Picture
 from omsfast.runtime.jit import allocating_kernel
 from omsfast.runtime.memory import Array, frozen
 
-_NO_COLOUR, _NO_MASK = frozen(np.empty((0, 0)), np.uint8), frozen(np.empty((0, 0)), bool)
-_UNWANTED = np.empty(0, np.float32)
+_NO_COLOUR = frozen(np.empty((0, 0)), np.uint8)
+_NO_MASK = frozen(np.empty((0, 0)), bool)
 
 
 class Outputs(NamedTuple):
-    """Named as in the catalogue. One that is not wanted is empty."""
+    """Named as in the catalogue. One that is not wanted is None, and is not even compiled."""
 
-    colour: Array = _UNWANTED
-    correlogram: Array = _UNWANTED
-    colour_edges: Array = _UNWANTED
-    layout: Array = _UNWANTED
-    lbp: Array = _UNWANTED
-    cooccurrence: Array = _UNWANTED
-    tamura: Array = _UNWANTED
-    edges: Array = _UNWANTED
-    moments: Array = _UNWANTED
-    outline: Array = _UNWANTED
+    colour: Array | None = None
+    correlogram: Array | None = None
+    colour_edges: Array | None = None
+    layout: Array | None = None
+    lbp: Array | None = None
+    cooccurrence: Array | None = None
+    tamura: Array | None = None
+    edges: Array | None = None
+    moments: Array | None = None
+    outline: Array | None = None
 
 
 def describe_photo(picture: Picture, outputs: Outputs) -> None:
@@ -42,34 +43,49 @@ def describe_photo(picture: Picture, outputs: Outputs) -> None:
     grey = picture.luma(np.empty(picture.shape, np.float32))
     if picture.inside is not None:  # the fill outside may pass black or white
         grey.clip(0, 255, out=grey)
-    _describe(grey, rgb, mask, outputs)
+    for values in outputs:
+        if values is not None:
+            values.fill(np.nan)
+    _describe(grey, rgb, mask, *outputs)
 
 
 @allocating_kernel
-def _describe(grey: Array, rgb: Array, mask: Array, out: Outputs) -> None:
-    for values in out:
-        for at in range(len(values)):
-            values[at] = np.nan
+def _describe(
+    grey: Array,
+    rgb: Array,
+    mask: Array,
+    colour: Array | None,
+    correlogram: Array | None,
+    colour_edges: Array | None,
+    layout: Array | None,
+    lbp: Array | None,
+    cooccurrence: Array | None,
+    tamura: Array | None,
+    edges: Array | None,
+    moments: Array | None,
+    outline: Array | None,
+) -> None:
+    """Numba drops a branch on None only if that is an argument of its own."""
     planes = planes_of(grey, rgb, mask)
-    if planes.has_colour and len(out.colour):
-        colours.colour(planes, out.colour)
-    if planes.has_colour and len(out.correlogram):
-        colours.correlogram(planes, out.correlogram)
-    if planes.has_colour and len(out.colour_edges):
-        colours.colour_edges(planes, out.colour_edges)
-    if planes.has_colour and len(out.layout):
-        colours.layout(planes, out.layout)
-    if len(out.lbp):
-        textures.lbp(planes, out.lbp)
-    if len(out.cooccurrence):
-        textures.cooccurrence(planes, out.cooccurrence)
-    if len(out.tamura):
-        textures.tamura(planes, out.tamura)
-    if len(out.edges):
-        shapes.edges(planes, out.edges)
-    if len(out.moments) or len(out.outline):
+    if colour is not None and planes.has_colour:
+        colours.colour(planes, colour)
+    if correlogram is not None and planes.has_colour:
+        colours.correlogram(planes, correlogram)
+    if colour_edges is not None and planes.has_colour:
+        colours.colour_edges(planes, colour_edges)
+    if layout is not None and planes.has_colour:
+        colours.layout(planes, layout)
+    if lbp is not None:
+        textures.lbp(planes, lbp)
+    if cooccurrence is not None:
+        textures.cooccurrence(planes, cooccurrence)
+    if tamura is not None:
+        textures.tamura(planes, tamura)
+    if edges is not None:
+        shapes.edges(planes, edges)
+    if moments is not None or outline is not None:
         region, area = shapes.main_region(planes)
-        if area >= shapes.LEAST_AREA and len(out.moments):
-            shapes.moments(region, out.moments)
-        if area >= shapes.LEAST_AREA and len(out.outline):
-            shapes.outline(region, out.outline)
+        if moments is not None and area >= shapes.LEAST_AREA:
+            shapes.moments(region, moments)
+        if outline is not None and area >= shapes.LEAST_AREA:
+            shapes.outline(region, outline)

@@ -22,7 +22,8 @@ def colour(planes: Planes, out: Array) -> None:
 @allocating_step
 def correlogram(planes: Planes, out: Array) -> None:
     """For each of 72 colours, the chance that a step right or down from it finds it again."""
-    bins, inside = _hsv_bins(planes.rgb, np.float32(8), np.float32(3)), planes.full.inside
+    bins = _hsv_bins(planes.rgb, np.float32(8), np.float32(3))
+    inside = planes.full.inside
     height, width = bins.shape
     length = max(1, round(max(height, width) / _STEPS_ACROSS))
     repeats = np.zeros((height, width), np.uint8)
@@ -72,7 +73,8 @@ def layout(planes: Planes, out: Array) -> None:
 def _hsv_bins(rgb: Array, hues: np.float32, levels: np.float32) -> Array:
     """Each pixel's (hue * levels + saturation) * levels + value. Hue 0 is centred on red."""
     bins = np.empty((len(rgb), rgb.shape[1] // 3), np.uint8)
-    samples, codes = rgb.ravel(), bins.ravel()
+    samples = rgb.ravel()
+    codes = bins.ravel()
     one, six = np.float32(1), np.float32(6)
     for at in range(len(codes)):
         red, green = np.float32(samples[3 * at]), np.float32(samples[3 * at + 1])
@@ -107,7 +109,9 @@ def _floor(number: np.float32) -> np.float32:
 
 @allocating_step
 def _append_strength(gradients: Array, gain: float, codes: Array) -> None:
-    across, up, flat = gradients[0].ravel(), gradients[1].ravel(), codes.ravel()
+    across = gradients[0].ravel()
+    up = gradients[1].ravel()
+    flat = codes.ravel()
     for at in range(len(flat)):
         squared = np.float32(gain * gain) * (across[at] * across[at] + up[at] * up[at])
         code = np.int32(flat[at] * 5)

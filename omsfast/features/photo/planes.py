@@ -40,7 +40,8 @@ def planes_of(grey: Array, rgb: Array, mask: Array) -> Planes:
             grey[y, x] = np.rint(grey[y, x])
         for x in range(width):
             full.inside[y, x] = mask[y, x] if len(mask) else True
-    half, opponents = _halved(full), np.empty((2, height // 2, width // 2), np.float32)
+    half = _halved(full)
+    opponents = np.empty((2, height // 2, width // 2), np.float32)
     has_colour = len(rgb) > 0 and _fill_opponents(rgb, opponents) > 0
     return Planes(full, half, prewitt(half.grey), rgb, opponents, has_colour, len(mask) > 0)
 
@@ -78,7 +79,8 @@ def share_directions(gradients: Array, inside: Array, threshold: float, shares: 
 
     Bin 0 is centred on the horizontal. A last bin holds those no longer than `threshold`.
     """
-    codes, least = np.empty(inside.shape, np.uint8), np.float32(threshold * threshold)
+    codes = np.empty(inside.shape, np.uint8)
+    least = np.float32(threshold * threshold)
     for row in range(len(codes)):
         across, up, code = gradients[0, row], gradients[1, row], codes[row]
         for at in range(len(code)):

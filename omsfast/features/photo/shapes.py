@@ -29,8 +29,11 @@ def edges(planes: Planes, out: Array) -> None:
 def main_region(planes: Planes) -> tuple[Array, int]:
     """At half size with an empty rim, the largest connected part of the figure; and its area."""
     parts = _figure(planes)
-    pixels, stack = parts.ravel(), np.empty(parts.size, np.int32)
-    number, largest, area = _FIGURE, -1, 0
+    pixels = parts.ravel()
+    stack = np.empty(parts.size, np.int32)
+    number = _FIGURE
+    largest = -1
+    area = 0
     for start in range(len(pixels)):
         if pixels[start] == _FIGURE:
             number += 1
@@ -56,9 +59,14 @@ def moments(region: Array, out: Array) -> None:
     unit = 1 / math.sqrt(area)
     c11, c20, c30, c21 = 0.0, 0j, 0j, 0j
     for y in range(region.shape[0]):
-        v, s0, s1, s2, s3 = (y - down / area) * unit, 0.0, 0.0, 0.0, 0.0
+        v = (y - down / area) * unit
+        s0 = 0.0
+        s1 = 0.0
+        s2 = 0.0
+        s3 = 0.0
         for x in range(region.shape[1]):
-            u, share = (x - across / area) * unit, region[y, x] * unit * unit
+            u = (x - across / area) * unit
+            share = region[y, x] * unit * unit
             s0, s1, s2, s3 = s0 + share, s1 + share * u, s2 + share * u * u, s3 + share * u * u * u
         c11 += s2 + v * v * s0
         c20 += complex(s2 - v * v * s0, 2 * v * s1)
@@ -74,7 +82,8 @@ def moments(region: Array, out: Array) -> None:
 @allocating_step
 def outline(region: Array, out: Array) -> None:
     """Fourier descriptors: the outline's harmonics from -8 to 8, relative to the first."""
-    points, first = _evenly_spaced(_trace(region)), 0.0
+    points = _evenly_spaced(_trace(region))
+    first = 0.0
     for number in range(len(_WAVES)):
         total = 0j
         for at in range(_OUTLINE_POINTS):
@@ -90,13 +99,15 @@ def _figure(planes: Planes) -> Array:
     """The mask, or else that of two fuzzy c-means clusters which has less of the border."""
     grey, inside = planes.half
     height, width = grey.shape
-    levels, histogram = np.empty((height, width), np.uint8), np.empty(LEVELS)
+    levels = np.empty((height, width), np.uint8)
+    histogram = np.empty(LEVELS)
     for y in range(height):
         for x in range(width):
             levels[y, x] = np.rint(grey[y, x])
     count(levels, inside, histogram)
     centres = fuzzy_centres(histogram, 2)
-    cut, bright_border = int((centres[0] + centres[1]) / 2), 0
+    cut = int((centres[0] + centres[1]) / 2)
+    bright_border = 0
     for y in range(height):
         for x in range(0, width, 1 if y == 0 or y == height - 1 else width - 1):
             bright_border += 1 if levels[y, x] > cut else -1
@@ -112,7 +123,8 @@ def _figure(planes: Planes) -> Array:
 def _fill(pixels: Array, width: int, start: int, number: int, stack: Array) -> int:
     """Give a connected part its number, a run of a row at a time. Returns its area."""
     stack[0] = start
-    waiting, area = 1, 0
+    waiting = 1
+    area = 0
     while waiting:
         waiting -= 1
         left = right = int(stack[waiting])
@@ -135,14 +147,22 @@ def _fill(pixels: Array, width: int, start: int, number: int, stack: Array) -> i
 @allocating_step
 def _trace(region: Array) -> Array:
     """The corners that a clockwise walk between pixels around the region passes."""
-    corners, pixels, first = np.empty(2 * region.size, np.complex64), region.ravel(), 0
+    corners = np.empty(2 * region.size, np.complex64)
+    pixels = region.ravel()
+    first = 0
     while not pixels[first]:
         first += 1
     top, left = divmod(first, region.shape[1])
-    y, x, down, across, passed = top, left, 0, 1, 0
+    y = top
+    x = left
+    down = 0
+    across = 1
+    passed = 0
     while passed == 0 or y != top or x != left:
         corners[passed] = complex(x, y)
-        y, x, passed = y + down, x + across, passed + 1
+        y = y + down
+        x = x + across
+        passed = passed + 1
         if not region[y + (down + across - 1) // 2, x + (across - down - 1) // 2]:
             down, across = across, -down  # nothing ahead on the right: turn right
         elif region[y + (down - across - 1) // 2, x + (across + down - 1) // 2]:
@@ -156,14 +176,19 @@ def _evenly_spaced(corners: Array) -> Array:
 
     Pixel stairs are longer than the slope that they draw, by more at some angles than others.
     """
-    moves, length = np.empty(len(corners), np.complex128), 0.0
+    moves = np.empty(len(corners), np.complex128)
+    length = 0.0
     for at in range(len(corners)):
         moves[at] = (corners[at] - corners[at - _STAIR_STEPS]) / _STAIR_STEPS
         length += abs(moves[at])
-    points, place, walked, found = np.zeros(_OUTLINE_POINTS, np.complex128), 0j, 0.0, 0
+    points = np.zeros(_OUTLINE_POINTS, np.complex128)
+    place = 0j
+    walked = 0.0
+    found = 0
     for move in moves:
         while found < _OUTLINE_POINTS and found * length / _OUTLINE_POINTS < walked + abs(move):
             points[found] = place + move * ((found * length / _OUTLINE_POINTS - walked) / abs(move))
             found += 1
-        place, walked = place + move, walked + abs(move)
+        place = place + move
+        walked = walked + abs(move)
     return points

@@ -39,14 +39,16 @@ def cooccurrence(planes: Planes, out: Array) -> None:
 
     First their means over four directions, then their ranges, which no quarter turn changes.
     """
-    shares, statistics = np.empty(_GREYS**2, np.float32), np.empty((len(_OFFSETS), 5))
+    shares = np.empty(_GREYS**2, np.float32)
+    statistics = np.empty((len(_OFFSETS), 5))
     for number, (down, across) in enumerate(_OFFSETS):
         _share_pairs(planes.half, down, across, shares)
         for n, value in enumerate(_haralick(shares)):
             statistics[number, n] = value
     for n in range(5):
         a, b, c, d = statistics[0, n], statistics[1, n], statistics[2, n], statistics[3, n]
-        out[n], out[5 + n] = (a + b + c + d) / 4, max(a, b, c, d) - min(a, b, c, d)
+        out[n] = (a + b + c + d) / 4
+        out[5 + n] = max(a, b, c, d) - min(a, b, c, d)
 
 
 @allocating_step
@@ -90,7 +92,8 @@ def _two_bits(side: np.float32, corner: np.float32, next_side: np.float32) -> in
 def _share_pairs(plane: Plane, down: int, across: int, shares: Array) -> None:
     shape = plane.grey.shape[0] - down, plane.grey.shape[1] - abs(across)
     codes, both = np.empty(shape, np.uint8), np.empty(shape, np.uint8)
-    left, scale = max(0, -across), np.float32(_GREYS / 256)
+    left = max(0, -across)
+    scale = np.float32(_GREYS / 256)
     for y in range(shape[0]):
         here, there = plane.grey[y, left:], plane.grey[y + down, left + across :]
         for x in range(shape[1]):
@@ -111,7 +114,9 @@ def _haralick(shares: Array) -> tuple[float, float, float, float, float]:
             homogeneity += p / (1 + (i - j) ** 2)
             power += p * p
             entropy -= p * math.log(p) if p else 0
-            total, mean, square = total + p, mean + p * i, square + p * i * i
+            total = total + p
+            mean = mean + p * i
+            square = square + p * i * i
     variance = square - mean * mean / total if contrast else 1
     return contrast, homogeneity, math.sqrt(power), entropy, 1 - contrast / (2 * variance)
 
@@ -122,15 +127,19 @@ def _coarseness(plane: Plane) -> float:
     height, width = plane.grey.shape
     margin = min(_LARGEST_WINDOW, min(height, width) // 4)
     shape = height - 2 * margin, width - 2 * margin
-    greatest, sides = np.zeros(shape, np.float32), np.zeros(shape, np.uint8)
-    means, side = plane.grey, 2
+    greatest = np.zeros(shape, np.float32)
+    sides = np.zeros(shape, np.uint8)
+    means = plane.grey
+    side = 2
     while side <= margin:
         means = _doubled_windows(means, side // 2)
-        before, middle = margin - side, margin - side // 2
+        before = margin - side
+        middle = margin - side // 2
         for y in range(shape[0]):
             left, right = means[y + middle, before:], means[y + middle, margin:]
             above, below = means[y + before, middle:], means[y + margin, middle:]
-            record, winners = greatest[y], sides[y]
+            record = greatest[y]
+            winners = sides[y]
             for x in range(shape[1]):
                 across, down = abs(left[x] - right[x]), abs(above[x] - below[x])
                 gap = across if across > down else down
@@ -141,7 +150,8 @@ def _coarseness(plane: Plane) -> float:
     for y in range(shape[0]):
         inside = plane.inside[y + margin, margin:]
         for x in range(shape[1]):
-            total, pixels = total + max(sides[y, x], 1) * inside[x], pixels + inside[x]
+            total = total + max(sides[y, x], 1) * inside[x]
+            pixels = pixels + inside[x]
     return total / max(pixels, 1)
 
 
@@ -163,10 +173,12 @@ def _contrast(plane: Plane) -> float:
     grey, inside = plane.grey.ravel(), plane.inside.ravel()
     pixels = total = second = fourth = 0.0
     for at in range(len(grey)):
-        pixels, total = pixels + inside[at], total + np.float64(inside[at]) * grey[at]
+        pixels = pixels + inside[at]
+        total = total + np.float64(inside[at]) * grey[at]
     for at in range(len(grey)):
         square = inside[at] * (grey[at] - total / pixels) ** 2
-        second, fourth = second + square, fourth + square * square
+        second = second + square
+        fourth = fourth + square * square
     return second / pixels / (fourth / pixels + 1e-12) ** 0.25
 
 
@@ -181,5 +193,7 @@ def _directionality(planes: Planes) -> float:
     moment = even = edges = 0.0
     for gap in range(-DIRECTIONS // 2, DIRECTIONS // 2):
         found = shares[(peak + gap) % DIRECTIONS]
-        moment, even, edges = moment + found * gap**2, even + gap**2 / DIRECTIONS, edges + found
+        moment = moment + found * gap**2
+        even = even + gap**2 / DIRECTIONS
+        edges = edges + found
     return max(0, 1 - moment / (edges * even)) if edges else 0
