@@ -144,6 +144,16 @@ def test_a_slide_is_one_page_that_is_read_no_finer_than_needed(path, slide, kind
     assert_array_equal(found, omsfast.extract(slide[::4, ::4], max_side=80))
 
 
+@pytest.mark.parametrize("metadata", [None, {}])
+def test_levels_may_be_any_number_of_times_smaller(path, slide, metadata):
+    tiled = {"tile": (32, 32), "metadata": metadata}
+    levels = slide[::5, ::5], slide[::16, ::16], slide[:100, :60]
+    write(path, (slide, tiled), *((level, {**tiled, "subfiletype": 1}) for level in levels))
+    assert_pages(path, [slide])
+    assert decoded_sizes(path, max_side=45) == [(103, 128)]
+    assert decoded_sizes(path, max_side=20) == [(32, 40)]
+
+
 @pytest.mark.parametrize("orientation", range(1, 9))
 @pytest.mark.parametrize(
     "options",

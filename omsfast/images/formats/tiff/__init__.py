@@ -1,8 +1,8 @@
 """TIFF and its many dialects, through tifffile.
 
-`contents` decides which of a file's images are pages, and which are their pyramid levels, masks
-and labels. `segments` decodes the tiles or strips under a box, and `samples` turns the numbers
-into a picture, by the tags that `tags` interprets.
+`contents` decides which of a file's images are pages, and which are their masks, labels or
+`pyramids`. `segments` decodes the tiles or strips under a box, and `samples` turns the numbers into
+a picture, by the tags that `tags` interprets.
 """
 
 import functools

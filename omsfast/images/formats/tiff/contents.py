@@ -13,11 +13,10 @@ from typing import Any, NamedTuple
 import tifffile
 
 from omsfast.errors import InputError
+from omsfast.images.formats.tiff.pyramids import pyramids
 from omsfast.images.formats.tiff.segments import CUT_SHORT
-from omsfast.images.formats.tiff.tags import is_mask, ome_names
+from omsfast.images.formats.tiff.tags import Directory, is_mask, ome_names
 from omsfast.images.pages import MOST_PAGES
-
-Directory = Any  # a `TiffPage`, or a `TiffFrame`, which borrows the tags of its `keyframe`
 
 _SHORT_CHAIN = 16
 _LEAST_DIRECTORY_BYTES = 30
@@ -71,7 +70,7 @@ class Contents:
         directories = [directory for family in families for directory in family]
         series = _series(self._tiff) if len(directories) <= _MOST_IN_SERIES else []
         self._pair_masks(directories)
-        self._find_levels(series)
+        self._coarser = pyramids(series, directories)
         levels = {level.offset for pyramid in self._coarser.values() for level in pyramid}
         passed_over = levels | _asides(self._tiff, series, directories)
         candidates = [
@@ -98,13 +97,6 @@ class Contents:
                 latest[size] = directory
             elif size in latest:
                 self._masks[latest[size].offset] = directory
-
-    def _find_levels(self, series: list[Any]) -> None:
-        for each in series:
-            for level in each.levels[1:]:
-                if len(level) == len(each) and _is_level(level, each):
-                    for full, reduced in zip(each, level, strict=True):
-                        self._coarser.setdefault(full.offset, []).append(reduced)
 
     def _planes(self, directory: Directory, stacks: dict[int, Any]) -> int:
         """How many planes follow one another from the directory's first."""
@@ -199,14 +191,6 @@ def _series(tiff: Any) -> list[Any]:
     with contextlib.suppress(Exception):  # faulty metadata must not cost the pixels
         return list(tiff.series)
     return []
-
-
-def _is_level(level: Any, full: Any) -> bool:
-    """In a file of no known dialect, tifffile takes any image of half the size for a level."""
-    header = level.keyframe
-    is_declared = header.is_reduced or header.is_subifd or level.kind != "generic"
-    is_plausible = is_declared or (header.is_tiled and full.keyframe.is_tiled)
-    return is_plausible and not is_mask(header)
 
 
 def _asides(tiff: Any, series: list[Any], directories: list[Directory]) -> set[int]:

@@ -11,6 +11,8 @@ import tifffile
 from omsfast.images.picture import channels_of
 from omsfast.runtime.memory import Array
 
+Directory = Any  # a `TiffPage`, or a `TiffFrame`, which borrows the tags of its `keyframe`
+
 _ORIENTATION = 274
 _MAX_SAMPLE_VALUE = 281
 _GDAL_NODATA = 42113
