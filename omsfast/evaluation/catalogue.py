@@ -64,10 +64,12 @@ class Catalogue:
         if isinstance(wanted, Mapping):
             return [replace(self._one(each), name=name) for name, each in wanted.items()]
         wanted = [wanted] if isinstance(wanted, str) or callable(wanted) else wanted
+        surface = _COLOURED if self.colour else "surface"
         meanings: dict[Any, list[Any]] = {
-            "all": ["plain", *PRESETS, "lbp"],
+            "all": ["plain", *(surface if name == "surface" else name for name in PRESETS), "lbp"],
             "default": [self.default],
             "fused": [self.default],
+            "surface": [surface],
         }
         expanded = (each for given in wanted for each in meanings.get(given, [given]))
         return [*map(self._one, dict.fromkeys(expanded))]
@@ -112,7 +114,7 @@ class Catalogue:
             raise InputError(f"there is no method called {wanted!r}; choose among {known}")
         self._require_images(wanted)
         if wanted != "lbp":
-            return self._own(wanted, self._options(*_TURNS))
+            return self._own(wanted, self._options(*_TURNS, *["weights"] * (wanted == "photo")))
         if importlib.util.find_spec("skimage") is None:
             raise InputError('the method lbp needs scikit-image: pip install "omsfast[lbp]"')
         threads = thread_count(self.options.get("n_jobs"))

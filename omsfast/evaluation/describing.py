@@ -157,7 +157,8 @@ class ChangedQueries:
                 records = [*map(only_row, describer(self._requests(name, strength), count))]
                 yield {"perturbation": name, "strength": strength}, np.array(records)
             except ImageError as error:  # such as an image that has become too small
-                self.notes.append(f"A method has no score at {name} {strength}: {error}")
+                if not any(note.startswith(f"Some scores of {name} ") for note in self.notes):
+                    self.notes.append(f"Some scores of {name} are missing. At {strength}, {error}")
 
     def _requests(self, name: str, strength: float) -> Iterator[Request]:
         for at, request in enumerate(self.queries.requests or ()):

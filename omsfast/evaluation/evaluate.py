@@ -122,6 +122,8 @@ def evaluate(
     drawn(1)  # a bad split is refused before the work starts
     catalogue = Catalogue(trial.index(refitted=is_split), preset, colour, options)
     entries = trial.describe(catalogue.choose(methods), track)
+    if fixed and trial.skipped:  # without it, the split would not be the published one
+        raise InputError(f"a listed image cannot be used: {trial.skipped[0]}")
     own = catalogue.of_files(tables, [kind for _, kind in (*features, *matrices)], len(features))
     entries = _named_apart([*entries, *map(trial.join, own, tables)])
 

@@ -46,8 +46,6 @@ class Lists:
 
     def splits(self, items: Items) -> list[Split]:
         files = [*map(image_of, items.names)]
-        if lost := self.labels.keys() - {*files}:
-            raise InputError(f"{min(lost)} is in a list, but cannot be used")
         splits = []
         for pair in self.pairs:
             train, test = (np.flatnonzero([f in self.images[path] for f in files]) for path in pair)

@@ -14,7 +14,7 @@ from omsfast.evaluation.classification import CLASSIFIERS
 from omsfast.evaluation.perturbations import PERTURBATIONS
 from omsfast.evaluation.results import Record, Results, title
 from omsfast.evaluation.scores import RECALL_LEVELS
-from omsfast.report.score_tables import confusion_matrices, heading, series
+from omsfast.report.score_tables import confusion_matrices, heading
 from omsfast.runtime.files import MARK, write_whole
 from omsfast.runtime.text import printable
 
@@ -27,7 +27,9 @@ Style = Callable[[Record], dict[str, Any]]
 
 def plot_results(path: Path, results: Results, confusion: bool = False) -> None:
     """Two panels of scores, one for each perturbation, and any confusion matrices."""
-    changes = _by(results.robustness, lambda record: record["perturbation"])
+    size = max(results.run.get("per_class", [None]))  # robustness is drawn for the largest alone
+    robustness = (record for record in results.robustness if record.get("per_class") == size)
+    changes = _by(robustness, lambda record: record["perturbation"])
     matrices = [*confusion_matrices(results.confusion)] if confusion else []
     methods = [*results.run["methods"]]
 
@@ -41,10 +43,11 @@ def plot_results(path: Path, results: Results, confusion: bool = False) -> None:
         (_retrieval if results.rankings else _classification)(panels[:2], results, style)
         score = "r_precision" if results.rankings else "nearest_neighbour"
         for axes, (name, records) in zip(panels[2:], changes.items(), strict=False):
-            for own in _by(records, series).values():
+            for own in _by(records, title).values():
                 points = sorted((record["strength"], 100 * record[score]) for record in own)
                 axes.plot(*zip(*points, strict=True), marker="o", **style(own[0]))
             axes.set(xlabel=f"{name}: {PERTURBATIONS[name].unit}", ylabel=f"{heading(score)}, %")
+            axes.set(title=size and f"{size} training images a class")
         for axes, matrix in zip(panels[2 + len(changes) :], matrices, strict=True):
             _confusion(axes, *matrix)
         save_figure(figure, path)

@@ -123,13 +123,13 @@ def confusion_matrices(records: list[Record]) -> Iterator[tuple[str, list[str], 
     counts: dict[str, dict[tuple[str, str], int]] = {}
     for record in records:
         if not record.get("reranked"):  # re-ranking keeps the first hit
-            name = f"{series(record)}, {heading(record.get('by', 'nearest_neighbour'))}"
+            name = f"{_series(record)}, {heading(record.get('by', 'nearest_neighbour'))}"
             counts.setdefault(name, {})[record["class"], record["predicted"]] = record["count"]
     for name, own in counts.items():
         yield name, classes, [[own.get((true, guess), 0) for guess in classes] for true in classes]
 
 
-def series(record: Record) -> str:
+def _series(record: Record) -> str:
     size = record.get("per_class")
     return title(record) + (f", {size} a class" if size else "")
 

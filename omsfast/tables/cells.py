@@ -3,7 +3,6 @@
 import codecs
 import collections
 import csv
-import io
 import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path
@@ -41,7 +40,7 @@ def write_rows(file: BinaryIO, rows: Iterable[Sequence[object]]) -> None:
 def read_csv(path: Path, encoding: str | None = None, delimiter: str | None = None) -> list[Line]:
     """Rows of one width, without empty rows and columns, or the delimiter's announcement."""
     text = re.sub(r"^\ufeff?(sep=.)?", "", _text(path, encoding).rstrip("\x1a"))
-    lines = [line.rstrip(" \n") + "\n" for line in io.StringIO(text, newline=None)]
+    lines = [line.rstrip(" ") + "\n" for line in re.split("\r\n?|\n", text)]
     delimiter = delimiter or _delimiter(lines[:200])
     reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True)
     try:
@@ -64,7 +63,7 @@ def read_csv(path: Path, encoding: str | None = None, delimiter: str | None = No
 def without_row_numbers(heading: list[str], rows: list[Line]) -> tuple[list[str], list[Line]]:
     """pandas and R number the rows in a first column without a heading. Those are no names."""
     first = [row.cells[0] for row in rows]
-    if heading[0].lower() in ("", "unnamed: 0") and all(map(str.isdecimal, first)):
+    if heading[0].lower() in ("", "unnamed: 0", "index") and all(map(str.isdecimal, first)):
         return heading[1:], [Line(number, cells[1:]) for number, cells in rows]
     return heading, rows
 

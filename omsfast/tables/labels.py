@@ -3,7 +3,6 @@
 import re
 import unicodedata
 from collections.abc import Callable, Sequence
-from os.path import splitext
 from pathlib import Path
 
 from omsfast.errors import InputError
@@ -79,7 +78,7 @@ def _name_columns(
         cells = [row.cells[at] for row in rows]
         hits = {cell for cell, match in zip(cells, found[at], strict=True) if match}
         return (
-            sum(bool(splitext(cell)[1]) for cell in hits),
+            sum(map(directory.has_suffix, hits)),
             bool(hits) and heading[at] in NAME_HEADINGS,
             any(map(directory.has_suffix, cells)),
             heading[at] not in LABEL_HEADINGS and sum(not cell.isdecimal() for cell in hits),

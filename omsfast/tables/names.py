@@ -1,6 +1,7 @@
 """Join rows by name, as people write names: any ending of a path, with or without its suffix."""
 
 import collections
+import functools
 import logging
 import os
 import posixpath
@@ -56,8 +57,11 @@ class Directory:
         self.names = names
         self._plain = [*map(_plain, names)]
         self._exact = {name: at for each in (self._plain, names) for at, name in enumerate(each)}
-        self._suffixes = tuple({os.path.splitext(name)[1].lower() for name in names} - {""})
+        self._suffixes = tuple(
+            {name[name.rfind(".") :].lower() for name in names if "." in name[-6:]}
+        )
         self._by_ending: dict[int, dict[str, list[int]]] = {}
+        self.matches = functools.cache(self._matches)  # a table's cells repeat
 
     def has_suffix(self, name: str) -> bool:
         """Whether it looks like a file of the kind that these names are."""
@@ -71,7 +75,7 @@ class Directory:
             raise InputError(f"{name} could be {first} or {second}; give more of its path")
         return found[0] if found else None
 
-    def matches(self, name: str) -> list[int]:
+    def _matches(self, name: str) -> list[int]:
         """Where the text alone does not settle it, a file of that name on the disk may."""
         found = self._written(name)
         if len(found) != 1 and (found or "/" in name) and os.path.isfile(name):
@@ -82,8 +86,8 @@ class Directory:
         """One of the two names may be an ending of the other."""
         if name in self._exact or (name := _plain(name)) in self._exact:
             return [self._exact[name]]
-        shorter = (self._exact[ending] for ending in _endings_of(name) if ending in self._exact)
-        return self._endings(name.count("/") + 1).get(name) or [*shorter][:1]
+        longer = self._endings(name.count("/") + 1).get(name)
+        return longer or [self._exact[end] for end in _endings_of(name) if end in self._exact][:1]
 
     def _endings(self, parts: int) -> dict[str, list[int]]:
         if parts not in self._by_ending:

@@ -122,8 +122,8 @@ def _table(path: Path, matrix: bool, lines: list[Line]) -> Named:
         if heading[at].lower() in NAME_HEADINGS
         or sum(not _NUMBER.fullmatch(row.cells[at]) for row in rows) > len(rows) / 2
     ]
-    if not named and len(heading) < len(lines[0].cells):
-        raise InputError(f"{path} numbers its rows; head the column of names 'file'")
+    if not named and (len(heading) < len(lines[0].cells) or NAME_HEADINGS & {*heading}):
+        raise InputError(f"{path} numbers its rows; put the names first, and head them 'file'")
     names = [row.cells.pop(named[0] if named else 0) for row in rows]
     columns = heading[1:] if matrix and start and all(heading[1:]) else None
     return Named(path, _numbers(rows, path), names, columns)

@@ -224,3 +224,19 @@ def test_a_large_gallery_is_streamed_with_the_same_scores(crops, tmp_path, monke
     streamed = omsfast.evaluate(index.path, queries=tmp_path / "q")
     assert streamed.rankings == in_memory.rankings
     assert streamed.run == in_memory.run
+
+
+def test_outex_lists_give_the_classes_and_must_be_readable(folder, tmp_path):
+    (flat := tmp_path / "outex").mkdir()
+    for path in folder.glob("*/*"):
+        shutil.copy(path, flat)
+    lists = {"train": tmp_path / "train.txt", "test": tmp_path / "test.txt"}
+    for start, path in enumerate(lists.values()):
+        path.write_text("15\n" + "".join(f"{n:02}.png {n // 6}\n" for n in range(start, 30, 2)))
+    (flat / "unlisted.png").write_bytes(b"no picture")
+    results = omsfast.evaluate(flat, "default", **lists)
+    assert (results[0]["nearest_neighbour"], results[0]["classifier"]) == (1, 1)
+    assert [record["class"] for record in results.classes] == [*"01234"]
+    (flat / "07.png").write_bytes(b"no picture")
+    with pytest.raises(omsfast.InputError, match=r"listed image cannot be used: .*07\.png"):
+        omsfast.evaluate(flat, "default", **lists)

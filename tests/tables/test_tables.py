@@ -139,6 +139,8 @@ def test_numbers_read_the_same_however_they_are_saved(tmp_path, text):
         ("a;1,234;5", "ambiguous"),
         ("a,1,2\nb,,2", "line 2: '' is not"),
         (",id,f\n0,2,0.5\n1,0,0.7", "numbers its rows"),
+        ("n,file,f\n0,2,0.5\n1,0,0.7", "numbers its rows"),
+        ("index,id,f\n0,2,0.5\n1,0,0.7", "numbers its rows"),
         ("a,1,nan", "NaN"),
         (",2,a\n0.5,3,b", "line 1: '' is not"),
     ],
