@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from omsfast.features.extract import extract as extract
     from omsfast.features.gabor.bank import GaborBank as GaborBank
     from omsfast.index.index import Index as Index
+    from omsfast.location.locator import locate as locate
     from omsfast.matching.distances import cdist as cdist
     from omsfast.matching.distances import pdist as pdist
     from omsfast.matching.invariants import invariants as invariants
@@ -55,6 +56,7 @@ _HOMES = {
     "invariants": "matching.invariants",
     "jeffrey": "matching.kernels.divergence",
     "knn": "search.full_scan",
+    "locate": "location.locator",
     "match": "matching.pairs",
     "pair_distance": "matching.pair_distance",
     "pdist": "matching.distances",

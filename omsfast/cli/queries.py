@@ -24,7 +24,7 @@ def _box(_: click.Context, __: click.Parameter, text: str | None) -> tuple[int, 
     return (x, y, width, height) if text else None
 
 
-query_parts = options.together(
+region_options = options.together(
     click.option(
         "--box", metavar="X,Y,W,H", callback=_box, help="Use only this part of each query."
     ),
@@ -34,6 +34,9 @@ query_parts = options.together(
     click.option(
         "--page", type=click.IntRange(0), help="The page of a query that has several, from 0."
     ),
+)
+query_parts = options.together(
+    region_options,
     click.option(
         "--vectors",
         type=(str, options.INPUT),
