@@ -26,12 +26,25 @@ from omsfast.runtime.simd.vector import LANES
 
 CACHE_BYTES = 128 << 20  # the default bank takes about 20 bytes a pixel
 
+# Pixels times filters in one call: about 2 ms, and 6 MB of tables.
+_PART_WORK = 24 << 18
+
 # Smaller gains are left out. The finest filters peak at 1, and coarser ones higher.
 _CUT, _EXACT_CUT = 2e-3, 1e-6
 
 # A vector loaded from place 8 - n keeps the first n lanes of another.
 _FIRST_LANES = np.repeat(np.array([1, 0, 0], np.float32), WIDTH)
 _ALL_LANES = (1 << LANES) - 1
+
+
+class Grid(NamedTuple):
+    """Evenly spaced points, the same for every filter. They need not fall on pixels."""
+
+    down: int
+    across: int
+    # The first point is the centre of the first pixel, or else its outer corner. Only the second
+    # kind of grid is the same after a mirror or a quarter turn.
+    from_corner: bool = False
 
 
 class Tables(NamedTuple):
@@ -55,15 +68,26 @@ class Filters:
         return sum(table.nbytes for table in self.tables)
 
 
+def parts_of(bank: GaborBank, pixels: int) -> list[range]:
+    """The bank's filters, in groups that are each enough work for one call."""
+    count, size = bank.scales * bank.orientations, max(1, _PART_WORK // pixels)
+    return [range(first, min(first + size, count)) for first in range(0, count, size)]
+
+
 @cachetools.cached(
     cachetools.LRUCache(CACHE_BYTES, getsizeof=lambda filters: filters.nbytes),
     lock=held_across_forks(threading.Lock()),
     info=True,
 )
-def filters_for(bank: GaborBank, height: int, width: int, exact: bool, which: range) -> Filters:
-    """Some of the bank's filters, numbered scale by scale."""
+def filters_for(
+    bank: GaborBank, height: int, width: int, exact: bool, which: range, grid: Grid | None = None
+) -> Filters:
+    """Some of the bank's filters, numbered scale by scale. Without a grid, each gets a lattice."""
     bands = bands_of(bank)[which.start : which.stop]
-    lattices = choose_lattices(bands, height, width, exact)
+    if grid is None:
+        lattices = choose_lattices(bands, height, width, exact)
+    else:
+        lattices = np.full((len(bands), 3), (grid.across, grid.down, 0))
     first = [plan_for(columns) for columns in lattices[:, 1].tolist()]
     second = [plan_for(rows) for rows in lattices[:, 0].tolist()]
     supports = np.empty((len(bands), width, 2), np.intp)
@@ -77,11 +101,13 @@ def filters_for(bank: GaborBank, height: int, width: int, exact: bool, which: ra
         aligned((count + 1, WIDTH), np.float32),
     )
     row = aligned((height + 2 * LANES,), np.float32)
-    _lay_out(_Layout(bands, lattices, supports, height, plan_for(height).pitch, cut, row), tables)
+    from_corner = grid is not None and grid.from_corner
+    pitch = plan_for(height).pitch
+    _lay_out(_Layout(bands, lattices, supports, height, pitch, cut, from_corner, row), tables)
     plans = list({id(plan): plan for plan in first + second}.values())
-    grid = max(a.pitch * b.pitch for a, b in zip(first, second, strict=True))
+    cells = max(a.pitch * b.pitch for a, b in zip(first, second, strict=True))
     strip, scratch = STRIP * max(p.pitch for p in plans), max(p.scratch for p in plans)
-    return Filters(tables, plans, strip, grid, scratch)
+    return Filters(tables, plans, strip, cells, scratch)
 
 
 def _records(plans: list[Plan]) -> Array:
@@ -109,6 +135,7 @@ class _Layout(NamedTuple):
     height: int
     pitch: int  # of the spectrum
     cut: float
+    from_corner: bool
     gains: Array  # room for one row's
 
 
@@ -140,16 +167,20 @@ def _add_moves(
     row_gains(band, kx / width, height, first, stop, math.log(layout.cut), layout.gains)
     # Gaps between lobes need no moves, except near zero frequency, where small gains count.
     cut = splat(np.float32(layout.cut if abs(kx) > 0.1 * width else 0))
-    normalise = splat(np.float32(1 / (height * width)))
     stored, ky = kx % width <= width // 2, first
     while ky < stop:  # a piece ends where the spectrum or the grid wraps round
         column = (ky + shear * kx) % columns
         if stored:
             room = height - ky % height
             source = kx % width * layout.pitch + ky % height
+            cycles = kx // width + ky // height
         else:
             room = -ky % height + 1
             source = WIDTH - 1 - (-kx % width * layout.pitch + -ky % height)
+            cycles = -kx // width + -ky // height
+        # A spectrum that is moved by half a pixel changes its sign from one cycle to the next.
+        sign = -1 if layout.from_corner and cycles % 2 else 1
+        normalise = splat(np.float32(sign / (height * width)))
         size = min(stop - ky, columns - column, room)
         for at in range(0, size, WIDTH):
             within_piece = load(_FIRST_LANES, max(WIDTH - size + at, 0))

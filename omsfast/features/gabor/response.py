@@ -1,4 +1,7 @@
-"""From spectra to the mean and deviation of each filter's magnitude."""
+"""From spectra to responses: fold each filter's band, and invert it.
+
+`summarise` keeps only statistics of each response, and `sample` keeps its values.
+"""
 
 import math
 from typing import NamedTuple
@@ -49,29 +52,49 @@ class _Buffers(NamedTuple):
     grid: Array
 
 
-def respond(spectra: Array, filters: Filters, region: Region) -> Array:
+def summarise(spectra: Array, filters: Filters, region: Region) -> Array:
     """(images, filters, 3): |z|'s mean and deviation, and the mean of |z| Re z.
 
     A region other than `EVERYWHERE` needs exact filters, which sample at the pixels.
     """
     statistics = np.empty((len(spectra), len(filters.tables.strips), 3))
-    size = 2 * filters.strip + filters.scratch + filters.grid
-    room = workspace("strips", (size,), np.complex64)
-    _respond(spectra, filters.tables, region, room, filters.strip, filters.scratch, statistics)
+    _summarise(spectra, filters.tables, region, _buffers_for(filters), statistics)
     return statistics
 
 
+def sample(spectra: Array, filters: Filters, out: Array, first: int = 0) -> None:
+    """Write the conjugate of each response on its grid to `out[image, first + filter]`, by rows.
+
+    That needs room for `WIDTH` more values than the grid has.
+    """
+    _sample(spectra, filters.tables, _buffers_for(filters), out, first)
+
+
+def _buffers_for(filters: Filters) -> _Buffers:
+    strip, scratch = filters.strip, filters.scratch
+    room = workspace("strips", (2 * strip + scratch + filters.grid,), np.complex64)
+    return _Buffers(room, room[strip:], room[2 * strip :], room[2 * strip + scratch :])
+
+
 @kernel
-def _respond(
-    spectra: Array,
-    tables: Tables,
-    region: Region,
-    room: Array,
-    strip: int,
-    scratch: int,
-    out: Array,
+def _sample(spectra: Array, tables: Tables, buffers: _Buffers, out: Array, first: int) -> None:
+    _, lines, scratch, grid = buffers
+    for image in range(len(spectra)):
+        for number in range(len(tables.strips)):
+            _first_pass(spectra[image], tables, number, buffers)
+            rows, how = tables.first_pass[number].length, tables.second_pass[number]
+            response, length, pitch = out[image, first + number], how.length, how.pitch
+            for top in range(0, rows, STRIP):
+                transform(how, grid[top * pitch :], lines, scratch)
+                for row in range(min(STRIP, rows - top)):
+                    for at in range(0, length, WIDTH):
+                        store(response, (top + row) * length + at, load(lines, row * pitch + at))
+
+
+@kernel
+def _summarise(
+    spectra: Array, tables: Tables, region: Region, buffers: _Buffers, out: Array
 ) -> None:
-    buffers = _Buffers(room, room[strip:], room[2 * strip :], room[2 * strip + scratch :])
     for image in range(len(spectra)):
         for number in range(len(tables.strips)):
             _first_pass(spectra[image], tables, number, buffers)

@@ -62,6 +62,18 @@ def periodic_spectra(pictures: list[Picture], pool: ThreadPool) -> Array:
     return spectra
 
 
+def move_to_corners(spectra: Array, height: int, width: int) -> None:
+    """Make them the spectra of the values at the pixels' top left corners."""
+    spectra = spectra[:, : width // 2 + 1]
+    spectra *= _half_pixel(width, width // 2 + 1)[:, None]
+    spectra *= _half_pixel(height, spectra.shape[2])
+
+
+@functools.lru_cache(1024)
+def _half_pixel(length: int, bins: int) -> Array:
+    return frozen(np.exp(1j * np.pi * np.arange(bins) / length), np.complex64)
+
+
 def _grey_stack(pictures: list[Picture]) -> Array:
     shape = len(pictures), *pictures[0].shape
     pixels = workspace("pixels", (math.prod(shape) + LANES,), np.float32)  # loads overrun

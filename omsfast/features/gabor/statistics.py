@@ -3,15 +3,13 @@
 import numpy as np
 
 from omsfast.features.gabor.bank import GaborBank
-from omsfast.features.gabor.filters import filters_for
-from omsfast.features.gabor.response import EVERYWHERE, region_of, respond
-from omsfast.features.gabor.spectrum import PART_PIXELS, periodic_spectra
+from omsfast.features.gabor.filters import filters_for, parts_of
+from omsfast.features.gabor.response import EVERYWHERE, region_of, summarise
+from omsfast.features.gabor.spectrum import periodic_spectra
 from omsfast.images.picture import Picture
 from omsfast.runtime.memory import Array
 from omsfast.runtime.thread_pool import ThreadPool
 
-# Pixels times filters in one call: about 2 ms, and 6 MB of tables.
-_PART_WORK = 24 * PART_PIXELS
 # A response this weak beside an image's strongest is mostly rounding, and leans neither way.
 _NOISE = 2e-3
 
@@ -26,13 +24,12 @@ def gabor_features(
     spectra = periodic_spectra(pictures, pool)
     count = bank.scales * bank.orientations
     statistics = np.empty((len(pictures), count, 3))
-    size = max(1, _PART_WORK // (height * width))
 
-    def part(first: int) -> None:
-        filters = filters_for(bank, height, width, exact, range(first, min(first + size, count)))
-        statistics[:, first : first + size] = respond(spectra, filters, region)
+    def part(which: range) -> None:
+        filters = filters_for(bank, height, width, exact, which)
+        statistics[:, which.start : which.stop] = summarise(spectra, filters, region)
 
-    pool.share(part, range(0, count, size))
+    pool.share(part, parts_of(bank, height * width))
     if bank.polarity:
         energy, lean = (statistics[..., :2] ** 2).sum(2), statistics[..., 2]
         energy += _NOISE**2 * energy.max(1, keepdims=True) + 1e-300
