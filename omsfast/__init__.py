@@ -10,13 +10,15 @@ if TYPE_CHECKING:
     from omsfast.errors import OmsfastError as OmsfastError
     from omsfast.errors import StorageError as StorageError
     from omsfast.errors import TooLargeError as TooLargeError
-    from omsfast.estimators.gabor import GaborFeatures as GaborFeatures
+    from omsfast.estimators.features import GaborFeatures as GaborFeatures
+    from omsfast.estimators.features import SurfaceFeatures as SurfaceFeatures
     from omsfast.estimators.kmeans import KMeans as KMeans
     from omsfast.estimators.neighbors import KNeighborsClassifier as KNeighborsClassifier
     from omsfast.estimators.neighbors import KNeighborsTransformer as KNeighborsTransformer
     from omsfast.estimators.neighbors import NearestNeighbors as NearestNeighbors
     from omsfast.estimators.whitener import Whitener as Whitener
     from omsfast.evaluation.evaluate import evaluate as evaluate
+    from omsfast.features.extract import embed as embed
     from omsfast.features.extract import extract as extract
     from omsfast.features.gabor.bank import GaborBank as GaborBank
     from omsfast.index.index import Index as Index
@@ -37,7 +39,7 @@ __version__ = "0.1.0"
 _HOMES = {
     "ClusterError": "errors",
     "GaborBank": "features.gabor.bank",
-    "GaborFeatures": "estimators.gabor",
+    "GaborFeatures": "estimators.features",
     "ImageError": "errors",
     "Index": "index.index",
     "InputError": "errors",
@@ -48,10 +50,12 @@ _HOMES = {
     "NearestNeighbors": "estimators.neighbors",
     "OmsfastError": "errors",
     "StorageError": "errors",
+    "SurfaceFeatures": "estimators.features",
     "TooLargeError": "errors",
     "Whitener": "estimators.whitener",
     "cdist": "matching.distances",
     "evaluate": "evaluation.evaluate",
+    "embed": "features.extract",
     "extract": "features.extract",
     "invariants": "matching.invariants",
     "jeffrey": "matching.kernels.divergence",

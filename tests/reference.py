@@ -6,13 +6,13 @@ import numpy as np
 from scipy import special
 
 
-def kernels(scales=3, orientations=8, low=0.05, high=0.4):
+def kernels(scales=3, orientations=8, low=0.05, high=0.4, widening=1):
     """Yield (scale, orientation, sampled complex kernel), centred, cut at 5 sigma."""
     a = (high / low) ** (1 / (scales - 1))
     z = 2 * np.log(2)
     sigma_u = (a - 1) * high / ((a + 1) * np.sqrt(z))
     sigma_v = np.tan(np.pi / (2 * orientations)) * (high - z * sigma_u**2 / high)
-    sigma_v /= np.sqrt(z - (z * sigma_u / high) ** 2)
+    sigma_v *= widening / np.sqrt(z - (z * sigma_u / high) ** 2)
     sigma_x, sigma_y = 1 / (2 * np.pi * sigma_u), 1 / (2 * np.pi * sigma_v)
     for m in range(scales):
         half = int(np.ceil(5 * a**m * max(sigma_x, sigma_y)))
@@ -29,10 +29,10 @@ def kernels(scales=3, orientations=8, low=0.05, high=0.4):
 
 
 @functools.lru_cache(8)
-def frequency_responses(shape, scales=3, orientations=8, low=0.05, high=0.4):
+def frequency_responses(shape, scales=3, orientations=8, low=0.05, high=0.4, widening=1):
     """The DFT of every kernel, wrapped onto an image of this shape."""
     bank = np.zeros((scales, orientations, *shape), complex)
-    for m, n, kernel in kernels(scales, orientations, low, high):
+    for m, n, kernel in kernels(scales, orientations, low, high, widening):
         offsets = np.arange(len(kernel)) - len(kernel) // 2
         np.add.at(bank[m, n], np.ix_(offsets % shape[0], offsets % shape[1]), kernel)
     return np.fft.fft2(bank)

@@ -58,3 +58,21 @@ class ExtractNewSizes(common.Call):
         sizes = itertools.product(range(300, 500, 20), range(301, 600, 29))
         images = [np.resize(common.images(1, 100), size) for size in sizes]
         return lambda: omsfast.extract(images)
+
+
+class Embed(common.Call):
+    params = [40, 128, 320, 1024]
+    param_names = ["side"]
+
+    def prepare(self, side):
+        images = common.images(max(1, 4_000_000 // side**2), side)
+        return lambda: omsfast.embed(images)
+
+
+class EmbedMaskedColours(common.Call):
+    def prepare(self):
+        image, disc = (
+            np.dstack(common.images(3, 320)),
+            np.hypot(*np.mgrid[-160:160, -160:160]) < 140,
+        )
+        return lambda: omsfast.embed([image] * 16, [disc] * 16, colour=True)

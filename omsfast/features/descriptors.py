@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Literal
 import numpy as np
 
 from omsfast.features.gabor.bank import GaborBank
+from omsfast.features.surface.network import Network
 from omsfast.runtime.memory import Array
 from omsfast.runtime.thread_pool import ThreadPool
 
@@ -53,6 +54,7 @@ class Descriptor:
 
 
 GABOR = "gabor"
+SURFACE = "surface"
 
 # Each is computed by the function of its name in `omsfast.features.photo`.
 PHOTO_DESCRIPTORS = {
@@ -82,6 +84,17 @@ def gabor_descriptor(bank: GaborBank, exact: bool, ignore_contrast: bool) -> dic
     return {GABOR: descriptor}
 
 
+def surface_descriptor(network: Network, colour: bool) -> dict[str, Descriptor]:
+    descriptor = Descriptor(
+        network.shape(colour),
+        "rings",
+        extractor=functools.partial(_extract_surface, network, colour),
+        advice=f"make them with omsfast.embed(images, colour={colour})",
+        value_names=network.feature_names(colour),
+    )
+    return {SURFACE: descriptor}
+
+
 def photo_descriptors(names: tuple[str, ...]) -> dict[str, Descriptor]:
     """They share an extractor, because they share the planes that it prepares."""
     extractor = functools.partial(_extract_photo, names)
@@ -104,6 +117,14 @@ def _extract_gabor(
         gains = 1 / np.maximum(magnitudes.mean((1, 2, 3)), 1e-300)
     magnitudes *= gains[:, None, None, None]
     return {GABOR: features}
+
+
+def _extract_surface(
+    network: Network, colour: bool, pictures: list["Picture"], gains: Array, pool: ThreadPool
+) -> dict[str, Array]:
+    from omsfast.features.surface.rings import surface_rings
+
+    return {SURFACE: surface_rings(pictures, network, colour, pool)}
 
 
 def _extract_photo(

@@ -12,12 +12,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from omsfast.errors import ImageError, InputError, TooLargeError, whole_number
-from omsfast.features.descriptors import GABOR
+from omsfast.features.descriptors import GABOR, SURFACE
 from omsfast.features.gabor.bank import GaborBank
 from omsfast.features.gabor.spectrum import PART_PIXELS
 from omsfast.features.pieces import Cut, Piece, Request, pieces_of
 from omsfast.features.recipe import MAX_PIXELS, Recipe
 from omsfast.features.records import record_type
+from omsfast.features.surface.network import Network
 from omsfast.images.checksums import bytes_if_small, checksum_of
 from omsfast.images.picture import Box, size_limit
 from omsfast.images.reading import MOST_PIXELS
@@ -73,10 +74,52 @@ def extract(
         (1, 3, 2, 8)
     """
     recipe = Recipe(bank or GaborBank(), exact, value_range, ignore_contrast, max_side)
-    sources = each_source(images, channel_axis)
     limits = Limits.checked(n_jobs, max_pixels)
-    records = one_each(requests_for(sources, masks), operator.length_hint(sources), recipe, limits)
-    return records[GABOR]
+    return _records_of(each_source(images, channel_axis), masks, recipe, limits)[GABOR]
+
+
+def embed(
+    images: Sources,
+    masks: Source | Iterable[Source | None] | None = None,
+    colour: bool = False,
+    *,
+    network: Network | None = None,
+    value_range: tuple[float, float] | None = None,
+    max_side: int | None = None,
+    max_pixels: int = MAX_PIXELS,
+    channel_axis: int | None = None,
+    n_jobs: int | None = None,
+) -> Array:
+    """Learned rings that tell materials apart, whatever their brightness and contrast.
+
+    They are ready for `cdist`, `knn` and `KMeans`, and compare best with `substeps=2`.
+
+    Args:
+        images, masks, max_side, max_pixels, channel_axis, n_jobs: As in `extract`. Images need 40
+            pixels a side.
+        colour: Add rings of colour statistics, which are 0 for a grey image.
+        network: The weights; by default those of this release.
+        value_range: The values that stand for black and white. Only colour needs it, and only if
+            black is not 0.
+
+    Returns:
+        float32 of shape (images, rings, 8).
+
+    Raises:
+        ImageError: An image cannot be described. It is named, with the cause.
+
+    Example:
+        >>> omsfast.embed("data/samples/brick.png").shape
+        (1, 16, 8)
+    """
+    network = network or Network.shipped()
+    recipe = Recipe(value_range=value_range, max_side=max_side, network=network, colour=colour)
+    limits = Limits.checked(n_jobs, max_pixels)
+    return _records_of(each_source(images, channel_axis), masks, recipe, limits)[SURFACE]
+
+
+def _records_of(sources: Iterable[Any], masks: Any, recipe: Recipe, limits: "Limits") -> Array:
+    return one_each(requests_for(sources, masks), operator.length_hint(sources), recipe, limits)
 
 
 class Limits(NamedTuple):

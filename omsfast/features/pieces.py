@@ -10,7 +10,13 @@ import numpy as np
 
 from omsfast.errors import InputError
 from omsfast.features.recipe import Recipe
-from omsfast.images.levels import black_and_white, extremes, require_mostly_near, require_near
+from omsfast.images.levels import (
+    black_and_white,
+    extremes,
+    range_that_applies,
+    require_mostly_near,
+    require_near,
+)
 from omsfast.images.masks import Mask, open_mask
 from omsfast.images.pages import Decoding, Page
 from omsfast.images.picture import Box, Picture, SizeCheck
@@ -61,7 +67,7 @@ def pieces_of(
     """
     # The grey that a JPEG stores differs a little from that of its colours, until it is averaged.
     grey_from = None
-    if recipe.max_side and not recipe.descriptors:
+    if recipe.max_side and not recipe.needs_colour:
         grey_from = averaged_from(recipe.max_side)
     with (
         open_pages(request.source, Decoding(check, grey_from)) as pages,
@@ -106,7 +112,7 @@ def _cut(
     """The page, its tiles or one box of it. Only what they need is decoded."""
     height, width = page.shape
     if not height or not width:
-        raise InputError(recipe.bank.misfit(height, width))
+        raise InputError(recipe.misfit(height, width))
     final = fitted(page.shape, recipe.max_side)
     down, across = final[0] / height, final[1] / width
     part = None
@@ -122,7 +128,7 @@ def _cut(
         selected = mask.for_page(number, page.shape, stored.shape)
         picture = picture.within(selected[shrinking.window.slices])
     picture, gain = _levelled(picture, recipe, strict)
-    small = shrinking.apply(picture, colour=bool(recipe.descriptors))
+    small = shrinking.apply(picture, colour=recipe.needs_colour)
 
     if box is not None or recipe.tile is None:
         _require_room(small.shape, recipe)
@@ -145,28 +151,50 @@ def _levelled(picture: Picture, recipe: Recipe, strict: bool) -> tuple[Picture, 
     """Check the samples' values, and bring them to where float32 holds them well."""
     samples = picture.samples
     picture.require_inside()
+    wide = samples.dtype.kind == "f" or samples.itemsize > 2
+    low, high = extremes(picture) if wide else (0.0, 0.0)
+    if max(-low, high) >= _LARGEST_SAMPLE:
+        raise InputError(f"it has a pixel beyond {_LARGEST_SAMPLE:g}")
+    if recipe.network and not recipe.descriptors:  # surface rings need no white, and no gain
+        if recipe.colour and samples.ndim == 3:
+            return _from_black(picture, recipe, max(-low, high)), 1
+        return _in_safe_span(picture, low, high)[0], 1
     black, white = black_and_white(picture, recipe.value_range)
-    low = high = 0.0
-    if samples.dtype.kind == "f" or samples.itemsize > 2:
-        low, high = extremes(picture)
-        if max(-low, high) >= _LARGEST_SAMPLE:
-            raise InputError(f"it has a pixel beyond {_LARGEST_SAMPLE:g}")
+    if wide:
         if recipe.descriptors or (strict and not recipe.ignore_contrast):
             require_near(low, high, black, white)
     elif strict and recipe.value_range and (recipe.descriptors or not recipe.ignore_contrast):
         require_mostly_near(picture, black, white)
     if recipe.descriptors:
         return picture.in_bytes(black, white), 1 / 255
+    levelled, unit = _in_safe_span(picture, low, high)
+    return levelled, unit / (white - black)
+
+
+def _in_safe_span(picture: Picture, low: float, high: float) -> tuple[Picture, float]:
+    """Also how many of its former units make one now."""
     span = high - low
     if span == 0 or (_SAFE_SPAN[0] < span < _SAFE_SPAN[1] and abs(low) < 4 * span):
-        return picture, 1 / (white - black)
+        return picture, 1
+    return _rescaled(picture, low, span), span
+
+
+def _from_black(picture: Picture, recipe: Recipe, largest: float) -> Picture:
+    """Colours are ratios of samples, so black must be 0."""
+    black, _ = range_that_applies(picture, recipe.value_range) or (0, 0)
+    if black == 0 and (largest == 0 or _SAFE_SPAN[0] < largest < _SAFE_SPAN[1]):
+        return picture
+    return _rescaled(picture, black, max(largest, abs(black)))
+
+
+def _rescaled(picture: Picture, zero: float, unit: float) -> Picture:
     with np.errstate(all="ignore"):  # outside pixels may hold anything
-        levelled = (np.subtract(samples, low, dtype=float) / span).astype(np.float32)
-    return Picture(levelled, picture.white, picture.inside), span / (white - black)
+        samples = (np.subtract(picture.samples, zero, dtype=float) / unit).astype(np.float32)
+    return Picture(samples, picture.white, picture.inside)
 
 
 def _require_room(shape: tuple[int, int], recipe: Recipe) -> None:
-    if misfit := recipe.bank.misfit(*shape):
+    if misfit := recipe.misfit(*shape):
         raise InputError(misfit)
     if recipe.descriptors and min(shape) < _LEAST_PHOTO_SIDE:
         raise InputError(f"photo descriptors need {_LEAST_PHOTO_SIDE} pixels a side")

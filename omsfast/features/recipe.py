@@ -12,8 +12,10 @@ from omsfast.features.descriptors import (
     Descriptor,
     gabor_descriptor,
     photo_descriptors,
+    surface_descriptor,
 )
 from omsfast.features.gabor.bank import GaborBank
+from omsfast.features.surface.network import LEAST_SIDE, Network
 
 MAX_PIXELS = 250_000_000
 
@@ -30,6 +32,8 @@ class Recipe:
         tile: Describe squares of this side, rather than whole images.
         stride: The step between tiles; by default their side.
         descriptors: The photo descriptors to take besides Gabor's.
+        network: Take its surface rings in place of Gabor's features.
+        colour: Add rings of colour to those.
     """
 
     bank: GaborBank = field(default_factory=GaborBank)
@@ -40,15 +44,22 @@ class Recipe:
     tile: int | None = None
     stride: int | None = None
     descriptors: tuple[str, ...] = ()
+    network: Network | None = None
+    colour: bool = False
 
     def __post_init__(self) -> None:
         if not isinstance(self.bank, GaborBank):
             raise InputError(f"bank must be a GaborBank, not {type(self.bank).__name__}")
+        if not isinstance(self.network, Network | None):
+            raise InputError(f"network must be a Network, not {type(self.network).__name__}")
+        if self.colour and self.network is None:
+            raise InputError("colour is for surface rings")
         if self.stride is not None and self.tile is None:
             raise InputError("stride needs tile")
         plain: dict[str, object] = {
             "exact": bool(self.exact),
             "ignore_contrast": bool(self.ignore_contrast),
+            "colour": bool(self.colour),
         }
         if unknown := {*self.descriptors} - {GABOR, *PHOTO_DESCRIPTORS}:
             raise InputError(
@@ -61,7 +72,7 @@ class Recipe:
         for name in "max_side", "tile":
             if (value := getattr(self, name)) is not None:
                 plain[name] = whole_number(name, value, 1)
-                if misfit := self.bank.misfit(value, value):
+                if misfit := self.misfit(value, value):
                     raise InputError(f"{name}={value}: {misfit}")
         if self.tile is not None:
             stride = self.tile if self.stride is None else self.stride
@@ -72,12 +83,27 @@ class Recipe:
     @functools.cached_property
     def computed(self) -> dict[str, Descriptor]:
         """Every descriptor that it takes. The first is the main one, which is of rings."""
-        main = gabor_descriptor(self.bank, self.exact, self.ignore_contrast)
+        if self.network is None:
+            main = gabor_descriptor(self.bank, self.exact, self.ignore_contrast)
+        else:
+            main = surface_descriptor(self.network, self.colour)
         return main | photo_descriptors(self.descriptors)
 
     @property
     def shapes(self) -> dict[str, tuple[int, ...]]:
         return {name: descriptor.shape for name, descriptor in self.computed.items()}
+
+    @property
+    def needs_colour(self) -> bool:
+        return self.colour or bool(self.descriptors)
+
+    def misfit(self, height: int, width: int) -> str | None:
+        """Why an image of this size is too small, if it is."""
+        if self.network is None:
+            return self.bank.misfit(height, width)
+        if min(height, width) < LEAST_SIDE:
+            return f"{width}x{height} is too small: surface rings need {LEAST_SIDE} pixels a side"
+        return None
 
 
 def _checked_range(value_range: object) -> tuple[float, float]:

@@ -85,6 +85,7 @@ class Settings:
         """With the fields of the recipe and its bank in place of the recipe."""
         flat = asdict(self)
         recipe = flat.pop("recipe")
+        del recipe["network"], recipe["colour"]  # no preset takes surface rings yet
         return {**recipe.pop("bank"), **recipe, **flat}
 
     @functools.cached_property

@@ -75,5 +75,6 @@ def test_scikit_learns_checks_pass(estimator, check):
         estimator_checks.check_valid_tag_types,
     ],
 )
-def test_gabor_features_pass_the_checks_that_feed_no_table(check):
-    check("GaborFeatures", omsfast.GaborFeatures())
+@pytest.mark.parametrize("name", ["GaborFeatures", "SurfaceFeatures"])
+def test_image_transformers_pass_the_checks_that_feed_no_table(check, name):
+    check(name, getattr(omsfast, name)())
