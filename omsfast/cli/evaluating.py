@@ -1,6 +1,7 @@
 """`omsfast evaluate`"""
 
 from collections.abc import Iterable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -193,7 +194,7 @@ def evaluate(
     _check_usage(what)
     from omsfast.report.score_tables import formatted
 
-    results = omsfast.evaluate(track=tracked, **options.given(what))
+    results = omsfast.evaluate(track=partial(tracked, unit="items"), **options.given(what))
     shown = {*show, *["splits"] * (len(what["test"]) > 1)}
     further = [name for name in ("splits", "classes", "confusion") if name in shown]
     tables = ["scores", "differences", "robustness", *further]

@@ -10,7 +10,7 @@ import click
 
 from omsfast.cli import options
 from omsfast.cli.options import POSITIVE
-from omsfast.cli.terminal import finish, say
+from omsfast.cli.terminal import finish, say, tracked
 from omsfast.errors import InputError, StorageError
 
 if TYPE_CHECKING:
@@ -113,7 +113,7 @@ def index(
     Running it again describes only new and changed files, with the settings that the index has.
     A file that was renamed or moved keeps its ids.
     """
-    from omsfast.cli.sync_display import conclude, tracked, with_progress
+    from omsfast.cli.sync_display import conclude, with_progress
     from omsfast.index.ingest.job import Job
     from omsfast.index.ingest.listing import Listing
     from omsfast.index.ingest.sync import foresee, update

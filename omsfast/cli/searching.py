@@ -85,10 +85,10 @@ def search(
     options.check_output(html, overwrite, *options.PAGE)
     index = omsfast.Index.open(index_path)
     page, box = how["page"] or 0, how["box"]
+    how["ids"] = how["ids"] and _read_ids(how["ids"], how["encoding"])
     queries = describe_queries(index, how)
     how["labels"] = how["labels"] or None
     how["under"] = how["under"] or None
-    how["ids"] = how["ids"] and _read_ids(how["ids"])
     if stored:
         items = [index.item(id) for id in stored]
         sources = [(item.path, item.page, item.box) for item in items]
@@ -124,10 +124,10 @@ def _check_queries(stored: tuple[int, ...], how: dict[str, Any]) -> None:
             raise click.UsageError(f"--{name} is for an image, not for --id")
 
 
-def _read_ids(path: Path) -> list[int]:
+def _read_ids(path: Path, encoding: str | None) -> list[int]:
     from omsfast.tables.cells import read_csv
 
-    lines = read_csv(path, delimiter=",")
+    lines = read_csv(path, encoding, ",")
     if lines[0].cells == ["id"]:
         del lines[0]
     for number, cells in lines:

@@ -2,25 +2,17 @@
 
 import contextlib
 import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import click
 
-from omsfast.cli.terminal import counted, finish, printable, progress_bar, say
+from omsfast.cli.terminal import counted, finish, printable, progress_bar, say, tracked
 from omsfast.index.ingest.job import Job, Report
 
 _NAMED_IN_TEXT = 10  # missing files
-
-
-def tracked(items: Iterable[Any], stage: str, count: int | None) -> Iterator[Any]:
-    with progress_bar(count or 0, "files") as bar:
-        bar.set_description(stage, refresh=False)
-        for item in items:
-            yield item
-            bar.update()
 
 
 @contextlib.contextmanager

@@ -47,9 +47,11 @@ def progress_bar(total: int, unit: str) -> "tqdm[Any]":
     )
 
 
-def tracked(items: Iterable[Any], stage: str, count: int | None) -> Iterator[Any]:
+def tracked(
+    items: Iterable[Any], stage: str, count: int | None, unit: str = "files"
+) -> Iterator[Any]:
     """The items of one stage of the work, under a progress bar."""
-    with progress_bar(count or 0, "items") as bar:
+    with progress_bar(count or 0, unit) as bar:
         bar.set_description(printable(stage), refresh=False)
         for item in items:
             yield item

@@ -37,6 +37,7 @@ class Column(Generic[Values]):
 
     snapshot: Snapshot
     of: Callable[[Rows], Values]
+    needs_features: bool
 
     def __len__(self) -> int:
         return self.snapshot.manifest.count
@@ -50,7 +51,7 @@ class Column(Generic[Values]):
         return self.of(self.snapshot.rows_at(positions))
 
     def blocks(self) -> Iterator[Values]:
-        return map(self.of, self.snapshot.scan())
+        return map(self.of, self.snapshot.scan(features=self.needs_features))
 
 
 Records = Array | Column[Array]
@@ -166,15 +167,15 @@ def _of_index(searcher: Searcher, streamed: bool) -> Collection:
     if snapshot.manifest.count == 0:
         raise InputError(f"{snapshot.folder} holds no images")
 
-    def column(of: Callable[[Rows], Any]) -> Any:
+    def column(of: Callable[[Rows], Any], needs_features: bool = False) -> Any:
         is_large = streamed and snapshot.manifest.count >= STREAMED_FROM
-        return Column(snapshot, of) if is_large else of(searcher.rows)
+        return Column(snapshot, of, needs_features) if is_large else of(searcher.rows)
 
     items = Items(
         column(lambda rows: names_of(rows, settings)),
         column(lambda rows: [*map(to_text, rows.label.tolist())]),
     )
-    records = column(lambda rows: rows.features)
+    records = column(lambda rows: rows.features, needs_features=True)
     return Collection(items, stored=Stored(records, settings, searcher.normaliser))
 
 
