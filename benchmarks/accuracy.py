@@ -1,7 +1,6 @@
 """Accuracy on the standard data sets. No default was chosen on the held-out half of Brodatz."""
 
 import tempfile
-from pathlib import Path
 
 import numpy as np
 from PIL import Image
@@ -12,7 +11,6 @@ from omsfast.evaluation import oms_paper
 from omsfast.evaluation.rotated import random_crops
 from omsfast.evaluation.scores import Items, clustering_accuracy, retrieval_scores
 from omsfast.index.presets import new_settings
-from omsfast.index.tasks.duplicates import find_duplicates
 
 BANK, SEEDS = new_settings("texture").recipe.bank, (11, 12, 13)
 FINE_BANK = omsfast.GaborBank(scales=7)
@@ -154,22 +152,6 @@ def zooms(data):
         )
 
 
-def copies(data):
-    """Photographs beside a flipped or quarter-turned, recompressed copy of every other one."""
-    paths, rng = sorted((data / "corel1k").glob("*/*")), np.random.default_rng(SEEDS[0])
-    with tempfile.TemporaryDirectory() as folder:
-        for path in paths[::2]:
-            Image.open(path).transpose(rng.integers(7)).save(
-                f"{folder}/{path.parent.name}-{path.stem}.jpg", quality=80
-            )
-        index = omsfast.Index.create(f"{folder}/index")
-        index.add([*paths, folder], labels={})
-        groups = index.read(lambda searcher: find_duplicates(searcher.snapshot, 0.025, None))
-    stems = [[Path(item.path).stem.rpartition("-")[2] for item in group] for group in groups]
-    right = sum(len(group) == 2 and len(set(group)) == 1 for group in stems)
-    report("duplicates: copies found of 500; other groups", f"{right}; {len(groups) - right}")
-
-
 def tolerance(data):
     """The default against `exact=True`, on whole images and crops of random sizes."""
     rng, worst, count = np.random.default_rng(SEEDS[0]), np.zeros(2), 0
@@ -198,6 +180,6 @@ def tolerance(data):
 if __name__ == "__main__":
     main(
         __doc__,
-        [paper_set, retrieval, labelled, sources, zooms, copies, tolerance],
+        [paper_set, retrieval, labelled, sources, zooms, tolerance],
         needs_data=True,
     )

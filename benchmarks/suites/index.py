@@ -60,6 +60,19 @@ class Search(InFolder):
         return lambda: (index if state == "open" else omsfast.Index.open(index.path)).search(query)
 
 
+class Duplicates(InFolder):
+    params = ["png", "jpg"]
+    param_names = ["copies"]
+
+    def prepare(self, suffix):
+        index, images = self.new_index(), self.save(common.images(200, 256), "png")
+        for path in sorted(images.iterdir())[::4]:
+            with Image.open(path) as image:
+                image.rotate(30 if suffix == "png" else 90).save(f"{path}.{suffix}")
+        index.add(images)
+        return index.duplicates
+
+
 class Command(InFolder):
     """In a new process, with the kernels compiled before."""
 

@@ -1,7 +1,5 @@
-"""`omsfast distances` and `duplicates`"""
+"""`omsfast distances`"""
 
-import json
-from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -9,7 +7,7 @@ import click
 
 import omsfast
 from omsfast.cli import options
-from omsfast.cli.terminal import counted, printable, progress_bar, say
+from omsfast.cli.terminal import printable, progress_bar
 
 
 @click.command()
@@ -73,51 +71,3 @@ def distances(
     click.echo(
         f"Wrote {' x '.join(f'{side:,}' for side in shape)} distances to {printable(output)}."
     )
-
-
-@click.command()
-@options.index_argument
-@click.option(
-    "--within",
-    default=0.025,
-    type=click.FloatRange(0),
-    show_default=True,
-    help="How much the log responses of near-copies may differ.",
-)
-@click.option("--json", "as_json", is_flag=True, help="Print JSON Lines, one for each group.")
-@click.option("--html", type=options.OUTPUT, help="Also write a page that shows the groups.")
-@options.overwrite
-@options.jobs
-def duplicates(
-    index_path: Path,
-    within: float,
-    as_json: bool,
-    html: Path | None,
-    overwrite: bool,
-    n_jobs: int | None,
-) -> None:
-    """Group the images that are turned, mirrored or recompressed copies of each other."""
-    options.check_output(html, overwrite, *options.PAGE)
-    from omsfast.index.tasks.duplicates import find_duplicates
-    from omsfast.tables.names import row_name
-
-    index = omsfast.Index.open(index_path)
-    groups = index.read(lambda searcher: find_duplicates(searcher.snapshot, within, n_jobs))
-    recipe = index.settings.recipe
-    if html:
-        from omsfast.report.gallery import Card, write_gallery
-
-        sections = [
-            (f"Group {n}", [Card(i.path, i.page, i.box, f"id {i.id}") for i in group])
-            for n, group in enumerate(groups)
-        ]
-        write_gallery(html, "Near-copies", sections, recipe)
-    for number, group in enumerate(groups):
-        if as_json:
-            click.echo(json.dumps({"group": number, "items": [asdict(item) for item in group]}))
-        else:
-            names = (
-                row_name(item.path, item.page, item.box if recipe.tile else None) for item in group
-            )
-            click.echo("\n".join(map(printable, names)) + "\n")
-    say(f"Found {counted(len(groups), 'group')} of near-copies.")

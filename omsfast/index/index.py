@@ -43,6 +43,7 @@ if TYPE_CHECKING:
     from omsfast.index.ingest.merge import Merged
     from omsfast.index.storage.writer import Writer
     from omsfast.index.tasks.classify import Verdict
+    from omsfast.index.tasks.duplicates import Duplicates
     from omsfast.index.tasks.train import Training
 
 Result = TypeVar("Result")
@@ -389,6 +390,18 @@ class Index:
 
         queries = checked_records(features, self.settings)
         return self.read(lambda searcher: classify(searcher, queries, k, coverage, options))
+
+    def duplicates(self, within: float = 0.025, *, n_jobs: int | None = None) -> "Duplicates":
+        """Groups of turned, mirrored, resized or recompressed copies, proved on their pixels.
+
+        Args:
+            within: How much the fingerprints of a pair may differ for its pixels to be checked.
+        """
+        from omsfast.index.tasks.duplicates import find_duplicates
+
+        found = self.read(lambda searcher: find_duplicates(searcher.snapshot, within, n_jobs))
+        found.groups = list(found.groups)
+        return found
 
     def item(self, id: int) -> Item:
         """The row with this id."""

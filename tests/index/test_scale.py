@@ -1,4 +1,4 @@
-"""Layouts, matrices on disk and duplicates, with the thresholds turned down."""
+"""Layouts and matrices on disk, with the thresholds turned down."""
 
 import json
 import shutil
@@ -7,7 +7,6 @@ import h5py
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from PIL import Image, ImageOps
 
 import omsfast
 from omsfast import Index
@@ -114,19 +113,3 @@ def test_a_matrix_that_fails_leaves_no_file(large, run, tmp_path, monkeypatch):
     monkeypatch.setattr(shutil, "disk_usage", lambda _: usage)
     assert "GB free" in run("distances", large.path, "-o", "a.npy", status=1).stderr
     assert set(tmp_path.iterdir()) == before
-
-
-def test_duplicates_are_turned_and_mirrored_copies_only(run, folder):
-    with (
-        Image.open(folder / "texture00/01.png") as first,
-        Image.open(folder / "texture02/14.png") as second,
-    ):
-        first.rotate(90).save(folder / "a.png")
-        ImageOps.mirror(first).save(folder / "b.jpg", quality=95)
-        second.save(folder / "c.bmp")
-    run("index", folder, "-o", "index")
-    lines = run("duplicates", "index", "--json", "--html", "d.html").stdout.splitlines()
-    groups = [
-        [item["path"].rsplit("/", 1)[1] for item in json.loads(line)["items"]] for line in lines
-    ]
-    assert groups == [["a.png", "b.jpg", "01.png"], ["c.bmp", "14.png"]]
