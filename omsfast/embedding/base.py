@@ -7,12 +7,15 @@ from typing import Any, NamedTuple, Protocol, Self, TypedDict
 
 import numpy as np
 
+from omsfast.embedding.sketch import Sketch
 from omsfast.matching.pairs import Match
 from omsfast.runtime.dask import Client
 from omsfast.runtime.memory import Array
 from omsfast.search.reranking import Reranker
 from omsfast.search.subset import Subset
-from omsfast.search.top_k import Search
+from omsfast.search.tree import Tree
+
+Layout = Tree | Sketch  # points, arranged for searching
 
 
 class SearchOptions(TypedDict, total=False):
@@ -49,13 +52,13 @@ class Batch(NamedTuple):
         return self.ids[chosen], self.points[chosen]
 
 
-class StoredTree(Protocol):
-    def search(self, search: Search, subset: Subset | None) -> None: ...
+class StoredLayout(Protocol):
+    def search(self, search: Any, subset: Subset | None) -> None: ...
 
 
 # Each comes with the subset of its rows that may be hits, unless all may.
 Batches = Iterable[tuple[Batch, Subset | None]]
-Trees = Iterable[tuple[StoredTree, Subset | None]]
+Layouts = Iterable[tuple[StoredLayout, Subset | None]]
 
 
 class Embedding(abc.ABC):
@@ -68,11 +71,11 @@ class Embedding(abc.ABC):
         reranker: How they do, if so.
         reports_pull: Whether that changes the hits' distances, and not only their order.
         placement: Equal for the embeddings of one normaliser that place records alike.
-        uses_trees: Whether its points are those that the index's search trees hold.
+        uses_layouts: Whether its points are those that the index's layouts hold.
     """
 
     placement: Hashable
-    uses_trees = False
+    uses_layouts = False
     reranker = Reranker()
     reports_pull = False
 
@@ -103,12 +106,15 @@ class Embedding(abc.ABC):
 
     def pulled(self, distances: Array, points: Array) -> Array:
         """A query's distances to these points, as `Reranker.pulled` gives them."""
+        return self.reranker.pulled(distances, lambda near: self.among(points[near]))
 
-        def among(positions: Array) -> Array:
-            shortlist = points[positions]
-            return self.matrix(shortlist, shortlist)
+    def among(self, points: Array) -> Array:
+        """Their square matrix."""
+        return self.matrix(points, points)
 
-        return self.reranker.pulled(distances, among)
+    @abc.abstractmethod
+    def lay_out(self, points: Array, ids: Array) -> Layout:
+        """What an index stores of these points, so that a search need not read them all."""
 
     def for_scans(self, points: Array) -> Any:
         """Whatever speeds up a scan of these points, and is worth keeping between searches."""
@@ -116,7 +122,7 @@ class Embedding(abc.ABC):
 
     @abc.abstractmethod
     def nearest(
-        self, queries: Array, k: int, radius: float, batches: Batches, trees: Trees
+        self, queries: Array, k: int, radius: float, batches: Batches, layouts: Layouts
     ) -> Array:
         """(queries, k) keys, as `Search.keys` gives them. Hits past `radius` may be missed."""
 

@@ -6,16 +6,15 @@ from typing import Any, Self
 
 import numpy as np
 
-from omsfast.embedding.base import Batches, Embedding, Trees
+from omsfast.embedding.base import Batches, Embedding, Layouts
+from omsfast.embedding.fused_search import FusedSearch
 from omsfast.embedding.fusion import Fusion
+from omsfast.embedding.sketch import Sketch, build_sketch
 from omsfast.embedding.whitening import whitened
 from omsfast.matching.pairs import Match, match
 from omsfast.runtime.dask import Client, fill_by_blocks
 from omsfast.runtime.memory import Array
-from omsfast.search.heap import EMPTY, best_keys, join_keys, least_keys
 from omsfast.search.reranking import PHOTO_RERANKER
-
-_BLOCK_QUERIES = 64
 
 
 class FusedEmbedding(Embedding):
@@ -48,17 +47,21 @@ class FusedEmbedding(Embedding):
         fill_by_blocks(out, self.fusion.matrix, first, second, client)
         return out
 
+    def among(self, points: Array) -> Array:
+        return self.fusion.among(points)
+
+    def lay_out(self, points: Array, ids: Array) -> Sketch:
+        return build_sketch(self.fusion, points, ids)
+
     def nearest(
-        self, queries: Array, k: int, radius: float, batches: Batches, trees: Trees
+        self, queries: Array, k: int, radius: float, batches: Batches, layouts: Layouts
     ) -> Array:
-        keys = np.full((len(queries), k), EMPTY)
+        search = FusedSearch(self.fusion, queries, k, radius)
         for batch, subset in batches:
-            ids, points = batch.only(subset)
-            for top in range(0, len(queries), _BLOCK_QUERIES):
-                band = slice(top, top + _BLOCK_QUERIES)
-                found = join_keys(self.fusion.matrix(queries[band], points), ids)
-                keys[band] = best_keys(keys[band], least_keys(found, k))
-        return keys
+            search.scan(*batch.only(subset))
+        for layout, subset in layouts:
+            layout.search(search, subset)
+        return search.keys
 
     def explain(self, queries: Array, hits: Array, counts: Array) -> tuple[Match, dict[str, Array]]:
         points = self.place(hits)

@@ -58,7 +58,7 @@ class Fusion:
             spans.append((KERNELS[scaling.metric], self.width, self.width + size))
             self.columns[name] = slice(self.width, self.width + size)
             self.width += round_up(size, LANES)
-        self._spans = np.array(spans, np.intp).reshape(-1, 3)
+        self.spans = np.array(spans, np.intp).reshape(-1, 3)
 
         gains = np.array([self.weights[name] * s.slope for name, s in self.scalings.items()])
         means = np.array([scaling.typical for scaling in self.scalings.values()])
@@ -107,14 +107,26 @@ class Fusion:
             out = np.empty((len(first), len(second)), np.float32)
         height = max(1, _BLOCK_PAIRS // max(len(second), 1))
         for top in range(0, len(first), height):
-            parts = self.parts(first[top : top + height], second)
-            out[top : top + height] = sum(parts.values(), np.float32(0))
+            out[top : top + height] = self.fused(self._distances(first[top : top + height], second))
         return out
+
+    def among(self, points: Array) -> Array:
+        """Their square matrix, for half the work."""
+        return self.fused(self._distances(points, None))
 
     def parts(self, first: Array, second: Array) -> dict[str, Array]:
         """Each descriptor's term in `matrix`; 0 where either row lacks it."""
-        distances = span_distances(first, second, self._spans, self.turns, self.threads)
-        shared = np.zeros((len(first), len(second)), np.float32)
+        return self._terms(self._distances(first, second))
+
+    def fused(self, distances: Array) -> Array:
+        """From each descriptor's matrix of distances, which are overwritten."""
+        return sum(self._terms(distances).values(), np.zeros(distances.shape[1:], np.float32))
+
+    def _distances(self, first: Array, second: Array | None) -> Array:
+        return span_distances(first, second, self.spans, self.turns, self.threads)
+
+    def _terms(self, distances: Array) -> dict[str, Array]:
+        shared = np.zeros(distances.shape[1:], np.float32)
         _weigh(
             distances.reshape(len(distances), shared.size),
             self._shares.astype(np.float32),

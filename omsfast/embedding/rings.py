@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from omsfast.embedding.base import Batches, Embedding, Trees
+from omsfast.embedding.base import Batches, Embedding, Layouts
 from omsfast.embedding.whitening import Whitening, whitened
 from omsfast.matching.distances import cdist
 from omsfast.matching.kernels.packing import Packed, pack_collection
@@ -16,13 +16,14 @@ from omsfast.runtime.memory import Array, frozen
 from omsfast.search.full_scan import knn
 from omsfast.search.heap import EMPTY, best_keys, join_keys
 from omsfast.search.top_k import Search
+from omsfast.search.tree import Tree, build_tree
 
 
 class RingEmbedding(Embedding):
     """The points are the main descriptor's rings, whitened if the index has a whitening."""
 
     placement = "whitened"
-    uses_trees = True
+    uses_layouts = True
 
     def __init__(
         self,
@@ -47,20 +48,22 @@ class RingEmbedding(Embedding):
     ) -> Array:
         return cdist(first, second, out=out, client=client, **self.keywords)
 
+    def lay_out(self, points: Array, ids: Array) -> Tree:
+        return build_tree(_as_rings(points), thread_count(self.keywords.get("n_jobs")), ids)
+
     def for_scans(self, points: Array) -> Packed | None:
         """Packing would cost a lone query more than its scan."""
-        rings = frozen(points).reshape(len(points), -1, points.shape[-1])
-        return pack_collection(rings, thread_count(self.keywords.get("n_jobs")))
+        return pack_collection(_as_rings(points), thread_count(self.keywords.get("n_jobs")))
 
     def nearest(
-        self, queries: Array, k: int, radius: float, batches: Batches, trees: Trees
+        self, queries: Array, k: int, radius: float, batches: Batches, layouts: Layouts
     ) -> Array:
         comparison = compare(queries, queries, ("features", "features"), **self.keywords)
         search = Search(comparison.first, k, comparison.measure, radius=radius)
         for batch, subset in batches:
             search.scan_packed(batch.prepared, batch.ids, subset)
-        for tree, subset in trees:
-            tree.search(search, subset)
+        for layout, subset in layouts:
+            layout.search(search, subset)
         return search.keys()
 
     def explain(self, queries: Array, hits: Array, counts: Array) -> tuple[Match, dict[str, Array]]:
@@ -75,13 +78,13 @@ class ZoomEmbedding(RingEmbedding):
     """OMS that also slides along the scales. Whitening would mix those, so the rings stay raw."""
 
     placement = "raw"
-    uses_trees = False
+    uses_layouts = False
 
     def for_scans(self, points: Array) -> None:
         return None
 
     def nearest(
-        self, queries: Array, k: int, radius: float, batches: Batches, trees: Trees
+        self, queries: Array, k: int, radius: float, batches: Batches, layouts: Layouts
     ) -> Array:
         keys = np.full((len(queries), k), EMPTY)
         for batch, subset in batches:
@@ -89,3 +92,8 @@ class ZoomEmbedding(RingEmbedding):
             distances, rows = knn(queries, points, k, **self.keywords)
             keys = best_keys(keys, join_keys(distances, ids[rows]))
         return keys
+
+
+def _as_rings(points: Array) -> Array:
+    """(points, channels, orientations)"""
+    return frozen(points).reshape(len(points), -1, points.shape[-1])

@@ -74,16 +74,27 @@ class Scheme:
         if is_fused:
             turns = Turns(**{name: keywords[name] for name in asdict(self.turns)})
             fusion = self.fusion(normaliser, keywords.get("n_jobs"), weights, turns)
-            return FusedEmbedding(*common, fusion)
+            fused = FusedEmbedding(*common, fusion)
+            fused.uses_layouts = self.always_fused and _weighed(weights) == _weighed(self.weights)
+            return fused
         whitening = whitening_in(normaliser)
         is_as_published = whitening is None and self.descriptors[self.main].metric == "oms"
         return RingEmbedding(*common, whitening, PUBLISHED if is_as_published else None)
 
-    def tree_embedding(self, normaliser: Normaliser | None, n_jobs: int | None) -> Embedding | None:
-        """The one whose points search trees hold, given the index's fixed normaliser, if any."""
-        if self.always_fused or (self.whiten and normaliser is None):
+    def layout_embedding(
+        self, normaliser: Normaliser | None, n_jobs: int | None
+    ) -> Embedding | None:
+        """The one whose points layouts hold, given the index's fixed normaliser, if any."""
+        if normaliser is None and (self.whiten or self.always_fused):
             return None
-        return self.embedding(normaliser, {"n_jobs": n_jobs}, [self.main])
+        embedding = self.embedding(normaliser, {"n_jobs": n_jobs}, [self.main])
+        return embedding if embedding.placement else None  # the rows may lack all that it weighs
+
+    def layout_basis(self, normaliser: Normaliser | None) -> object:
+        """All that those points depend on. When it changes, the layouts must be made again."""
+        if self.always_fused:
+            return _weighed(self.weights), (normaliser or {}).get("descriptors")
+        return whitening_in(normaliser)
 
     def fusion(
         self,
@@ -168,6 +179,10 @@ class Scheme:
             values[self.main] = whitened(values[self.main], whitening_in(normaliser), None)
         fitted = {name: old.fitted(values[name], self.turns) for name, old in scalings.items()}
         return with_scalings(normaliser, fitted)
+
+
+def _weighed(weights: Mapping[str, float]) -> set[str]:
+    return {name for name, weight in weights.items() if weight}
 
 
 def with_scalings(normaliser: Normaliser, scalings: Mapping[str, Scaling]) -> Normaliser:

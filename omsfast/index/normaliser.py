@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from omsfast.embedding.scheme import Normaliser
-from omsfast.embedding.whitening import whitening_in
 from omsfast.errors import InputError
 from omsfast.index.storage.rows import Rows
 from omsfast.index.storage.snapshot import Snapshot
@@ -67,9 +66,7 @@ def refit(writer: "Writer", use_labels: bool) -> None:
 
 
 def replace_normaliser(writer: "Writer", normaliser: Normaliser | None, **changes: Any) -> None:
-    """Commit it with any other changes to the manifest, and build the search trees for it."""
-    if whitening_in(normaliser) != whitening_in(writer.manifest.normaliser):
-        changes["layouts"] = ()
+    """Commit it with any other changes to the manifest, and make the layouts for it."""
     writer.commit(normaliser=normaliser, **changes)
     writer.settle()
 

@@ -7,6 +7,7 @@ import math
 import tempfile
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from typing import cast
 
 import numpy as np
 
@@ -21,9 +22,9 @@ from omsfast.index.restriction import UNRESTRICTED, Chooser, Restriction
 from omsfast.index.scope import Scope
 from omsfast.index.storage.cache import ReadCache
 from omsfast.index.storage.entries import FileEntry
+from omsfast.index.storage.layout_file import open_layout
 from omsfast.index.storage.rows import Item, Rows, items_of
 from omsfast.index.storage.snapshot import Snapshot
-from omsfast.index.storage.tree_file import TreeFile
 from omsfast.runtime.dask import Client
 from omsfast.runtime.memory import Array, fits_easily, require_memory
 from omsfast.search.feedback import Examples
@@ -31,7 +32,10 @@ from omsfast.search.feedback import Examples
 DEFAULT_HITS = 10
 
 _HIT_BYTES = 1000
-_CACHED_SEGMENTS = 16  # of more, most hits' segments would have to be read again, whole
+# An index within the first two limits is kept in memory, once it has had so many look-ups.
+_CACHED_SEGMENTS = 16
+_CACHED_BYTES = 1 << 27
+_FEW_LOOK_UPS = 8
 
 
 @dataclass(frozen=True)
@@ -56,6 +60,7 @@ class Searcher:
         self.snapshot, self.settings = snapshot, snapshot.manifest.settings
         self.cache: ReadCache = ReadCache(snapshot.manifest, previous.cache if previous else None)
         self._chooser = Chooser(snapshot)
+        self._look_ups: int = previous._look_ups if previous else 0
 
     @functools.cached_property
     def normaliser(self) -> Normaliser | None:
@@ -95,8 +100,8 @@ class Searcher:
         return embedding.by_descriptor(self.points(embedding))
 
     def rows_with(self, ids: Array) -> Rows:
-        is_small = len(self.snapshot.manifest.segments) <= _CACHED_SEGMENTS
-        return self.snapshot.rows_with(ids, self._read if is_small else None)
+        self._look_ups += 1
+        return self.snapshot.rows_with(ids, self._whole)
 
     def search(
         self,
@@ -132,9 +137,17 @@ class Searcher:
         return self._hits(embedding, queries, rankings, "feedback" if feedback else part)
 
     def verify(self) -> None:
-        self.snapshot.verify(lambda entry: TreeFile(self.snapshot.folder, entry).verify())
+        self.snapshot.verify(lambda entry: open_layout(self.snapshot.folder, entry).verify())
 
-    def _read(self, entry: FileEntry) -> Rows:
+    @functools.cached_property
+    def _is_small(self) -> bool:
+        sizes = [entry.size for entry in self.snapshot.manifest.segments]
+        return len(sizes) <= _CACHED_SEGMENTS and sum(sizes) <= _CACHED_BYTES
+
+    def _whole(self, entry: FileEntry) -> Rows | None:
+        """A segment, unless it is cheaper to read only some of its rows."""
+        if entry.footer and not (self._is_small and self._look_ups > _FEW_LOOK_UPS):
+            return cast(Rows | None, self.cache.peek(entry, "rows"))
         return self.cache.get(entry, "rows", lambda: self.snapshot.read(entry))
 
     def _hits(

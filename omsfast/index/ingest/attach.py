@@ -54,6 +54,7 @@ def attach(
         writer.stage_fields(normaliser=fitted | {"version": old["version"] + 1})
     writer.commit(normaliser=settled(writer.snapshot))
     writer.update_lookups()
+    writer.lay_out()
 
 
 def _ids_of(snapshot: Snapshot, targets: Sequence[Any]) -> Array:

@@ -8,5 +8,6 @@ Read in this order:
 - `hdf5` and `column_file`: how a segment of rows is written, and how parts of it are read.
 - `paths`: when two paths name one file, and where files lie after the index has moved.
 - `lookup`: finds the segments that hold a path or a checksum, without reading the others.
-- `tree_file` and `cache`: search trees on disk, and what searches keep in memory.
+- `layout_file` and `layouts`: rows arranged for searching, and when a writer makes those files.
+- `cache`: what searches keep in memory.
 """

@@ -22,7 +22,7 @@ class ReadCache:
     def __init__(self, manifest: Manifest, previous: "ReadCache | None") -> None:
         self._manifest, self._lock = manifest, threading.Lock()
         segments = _TEXTURE_SEGMENTS
-        if manifest.settings.scheme.always_fused:  # every query scans them all
+        if manifest.settings.scheme.always_fused:  # a query with other weights scans them all
             whole = fits_easily(2 * sum(entry.size for entry in manifest.segments))
             segments = max(len(manifest.segments) * whole, _PHOTO_SEGMENTS)
         room = {

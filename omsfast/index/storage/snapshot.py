@@ -47,20 +47,24 @@ class Snapshot:
         return Rows.of(np.empty(0, self.manifest.settings.record_type if features else NO_FEATURES))
 
     def rows_with(
-        self, ids: Array, read: Callable[[FileEntry], Rows] | None = None, features: bool = True
+        self,
+        ids: Array,
+        read: Callable[[FileEntry], Rows | None] | None = None,
+        features: bool = True,
     ) -> Rows:
         """The rows with these ids, in that order. Only their own parts of segments are read.
 
         Args:
-            read: Gives whole segments to take the rows from instead, as from a cache.
+            read: Gives whole segments to take the rows from instead, as from a cache, or None.
         """
         distinct = np.unique(ids)
         parts = []
         for entry, own in self.segments_of(distinct):
-            if read is None and entry.footer:
+            whole = read(entry) if read else None
+            if whole is None and entry.footer:
                 rows = self._fetch(entry, self._positions(entry, own), features)
             else:
-                rows = read(entry) if read else self.read(entry, features)
+                rows = self.read(entry, features) if whole is None else whole
                 rows = rows[_places(rows.id, own)]
             parts.append(self.located(entry, rows))
         found = Rows.joined(parts or [self.no_rows(features)])

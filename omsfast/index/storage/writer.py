@@ -13,26 +13,23 @@ from typing import Any
 import filelock
 import numpy as np
 
-from omsfast.embedding.base import Embedding
 from omsfast.errors import StorageError
 from omsfast.features.records import as_records, by_name
 from omsfast.index.normaliser import settled
 from omsfast.index.settings import Settings
 from omsfast.index.storage import hdf5, lookup
 from omsfast.index.storage.entries import FileEntry, LookupEntry
+from omsfast.index.storage.layouts import next_span, with_new_layout
 from omsfast.index.storage.manifest import NAME, Manifest, read_manifest, write_manifest
 from omsfast.index.storage.rows import NEW_ID, Rows
 from omsfast.index.storage.snapshot import MERGE_AT, Snapshot
-from omsfast.index.storage.tree_file import write_tree
-from omsfast.matching.rings import as_rings
-from omsfast.runtime.blocks import thread_count
 from omsfast.runtime.files import PARTIAL, write_whole
 from omsfast.runtime.memory import Array
-from omsfast.search.tree import build_tree
 
 SEGMENT_ROWS = 16384  # 6 MB of textures, which bounds the memory and the time of any one step
 # Fewer rows than the first are quick to scan. The second bounds the memory of a build.
 LAYOUT_ROWS = 1 << 17, 1 << 19
+SKETCH_ROWS = 1 << 11, 1 << 15  # the same for fused points, which are ten times as large
 
 _LOCK = "omsfast.lock"
 
@@ -120,12 +117,14 @@ class Writer:
             done = start + len(replaced.get(entry.file, ()))
             segments += self._store_over(entry, rows[start:done]) if done > start else [entry]
         segments += self._store_over(None, rows[done:])
-        trees = manifest.layouts
-        if manifest.settings.main in (rows.features.dtype.names or ()):
-            # A tree must never serve the features that an id used to have.
-            trees = tuple(tree for tree in trees if tree.stop_id <= rows.id[0])
+        layouts = manifest.layouts
+        given = rows.features.dtype.names or ()
+        is_fused = manifest.settings.scheme.always_fused
+        if manifest.settings.main in given or (given and is_fused):
+            # A layout must never serve the features that an id used to have.
+            layouts = tuple(entry for entry in layouts if entry.stop_id <= rows.id[0])
         next_id = max(manifest.next_id, int(ids.max()) + 1)
-        self.stage_fields(segments=tuple(segments), layouts=trees, next_id=next_id)
+        self.stage_fields(segments=tuple(segments), layouts=layouts, next_id=next_id)
         return ids
 
     def stage_removal(self, ids: Sequence[int] | Array) -> None:
@@ -141,7 +140,10 @@ class Writer:
 
     def stage_fields(self, **changes: Any) -> None:
         """Of the manifest."""
-        staged = Snapshot(self.folder, replace(self.manifest, **changes))
+        manifest = replace(self.manifest, **changes)
+        if manifest.layouts and _layout_basis(manifest) != _layout_basis(self.manifest):
+            manifest = replace(manifest, layouts=())
+        staged = Snapshot(self.folder, manifest)
         staged.moves = self.snapshot.moves  # so that one run sees each file in one place
         self.snapshot = staged
 
@@ -202,49 +204,17 @@ class Writer:
         self.lay_out()
 
     def lay_out(self, afresh: bool = False) -> None:
-        """Cover rows with layouts: anew where a quarter are removed, and new rows once many."""
+        """Cover rows with layouts, where any are due."""
         scheme = self.manifest.settings.scheme
-        if (embedding := scheme.tree_embedding(self.manifest.normaliser, self.n_jobs)) is None:
+        if (embedding := scheme.layout_embedding(self.manifest.normaliser, self.n_jobs)) is None:
             return
         if afresh and self.manifest.layouts:
             self.commit(layouts=())
             self.sweep()
-        for old in self.manifest.layouts:
-            if 4 * old.count < 3 * old.rows:
-                new = self._layout(embedding, old.first_id, old.stop_id)
-                self.commit(
-                    layouts=tuple(new if entry == old else entry for entry in self.manifest.layouts)
-                )
-        while True:
-            layouts = self.manifest.layouts
-            if self.manifest.count - sum(entry.count for entry in layouts) < LAYOUT_ROWS[0]:
-                return
-            new = self._layout(
-                embedding, layouts[-1].stop_id if layouts else 0, self.manifest.next_id
-            )
-            self.commit(layouts=(*layouts, new))
-
-    def _layout(self, embedding: Embedding, first_id: int, stop_id: int) -> FileEntry:
-        """Of the rows with these ids, or of as many of the first as one layout takes."""
-        parts = []
-        ids: list[Array] = []
-        for entry in self.manifest.segments:
-            if (
-                entry.stop_id > first_id
-                and entry.first_id < stop_id
-                and sum(map(len, ids)) < LAYOUT_ROWS[1]
-            ):
-                rows = self.snapshot.read(entry)
-                rows = rows[(first_id <= rows.id) & (rows.id < stop_id)]
-                ids.append(rows.id)
-                parts.append(embedding.place(rows.features))
-        numbers = np.concatenate(ids)
-        rings = as_rings(np.concatenate(parts), "features", parts[0].shape[-1])
-        parts.clear()
-        name = self.new_name(".h5")
-        tree = build_tree(rings, thread_count(self.n_jobs), numbers)
-        size, checksum, arrays = write_tree(self.folder / name, tree)
-        return FileEntry(name, size, checksum, *_extent(numbers), home="", arrays=arrays)
+        least, most = SKETCH_ROWS if scheme.always_fused else LAYOUT_ROWS
+        while span := next_span(self.manifest, least, most):
+            path = self.folder / self.new_name(".h5")
+            self.commit(layouts=with_new_layout(self.snapshot, embedding, span, most, path))
 
     def store(self, rows: Rows) -> FileEntry:
         data, footer = hdf5.with_footer(rows.datasets())
@@ -303,6 +273,10 @@ class Writer:
             room -= entry.count
         if group:
             yield group
+
+
+def _layout_basis(manifest: Manifest) -> object:
+    return manifest.settings.scheme.layout_basis(manifest.normaliser)
 
 
 def _extent(ids: Array) -> tuple[int, int, int]:

@@ -77,16 +77,27 @@ def as_histograms(histograms: ArrayLike, name: str) -> Array:
     return values
 
 
-def span_distances(first: Array, second: Array, spans: Array, turns: Turns, threads: int) -> Array:
+def span_distances(
+    first: Array, second: Array | None, spans: Array, turns: Turns, threads: int
+) -> Array:
     """(spans, len(first), len(second)). Each pair's result depends on that pair alone.
 
     A span is (metric, start, stop). Rows are padded with zeros, so that every span starts a
     whole vector. A span that holds NaN gives NaN. Only the first can be of rings.
+    Without `second`, it is the matrix among the first, and each pair is measured once.
     """
+    is_square = second is None
+    second = first if second is None else second
     out = aligned((len(spans), len(first), len(second)), np.float32)
     columns = max(1, _BLOCK_VALUES // max(first.shape[1], 1))
     job = _Job(
-        exact_kernel_for(turns), frozen(first), frozen(second), frozen(spans, np.intp), columns, out
+        exact_kernel_for(turns),
+        frozen(first),
+        frozen(second),
+        frozen(spans, np.intp),
+        columns,
+        is_square,
+        out,
     )
     blocks = ceil_div(len(first), _BLOCK_ROWS) * ceil_div(len(second), columns)
     _span_block(job, blocks if out.size else 0, 10 * first.size * len(second), threads)
@@ -99,6 +110,7 @@ class _Job(NamedTuple):
     second: Array
     spans: Array
     columns: int
+    is_square: bool
     out: Array
 
 
@@ -112,7 +124,8 @@ def _span_block(job: _Job, block: int) -> None:
     for i in range(band * _BLOCK_ROWS, min((band + 1) * _BLOCK_ROWS, len(job.first))):
         query = pointer(address(job.first, i * width), np.float32)
         unroll(job.exact, numba.carray(query, shape), unrolled)
-        for j in range(stretch * job.columns, min((stretch + 1) * job.columns, len(job.second))):
+        left = max(stretch * job.columns, i if job.is_square else 0)
+        for j in range(left, min((stretch + 1) * job.columns, len(job.second))):
             item = pointer(address(job.second, j * width), np.float32)
             for span in range(len(job.spans)):
                 metric, start, stop = job.spans[span, 0], job.spans[span, 1], job.spans[span, 2]
@@ -128,6 +141,8 @@ def _span_block(job: _Job, block: int) -> None:
                     rings = numba.carray(item, shape)
                     distance = math.sqrt(best_turn(job.exact, unrolled, rings)[0])
                 job.out[span, i, j] = distance
+                if job.is_square:
+                    job.out[span, j, i] = distance
 
 
 @step
