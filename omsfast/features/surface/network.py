@@ -4,7 +4,6 @@ import functools
 import hashlib
 import importlib.resources
 import io
-import itertools
 import zipfile
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -17,6 +16,7 @@ from omsfast.runtime.memory import Array, frozen
 
 ORIENTATIONS = 8
 HARMONICS = ORIENTATIONS // 2 + 1
+INVERSE_DFT_FACTORS = np.array([1, 2, 2, 2, 1], np.float32) / ORIENTATIONS  # by harmonic
 OCTAVES = 5
 WINDOW = 3  # neighbouring octaves that the point layers see at once
 LEVELS = OCTAVES - WINDOW + 1  # places of that window, which all share the same weights
@@ -62,9 +62,9 @@ class Network:
             arrays = dict(np.load(io.BytesIO(self._file), allow_pickle=False))
             if arrays["format"] != _FORMAT:
                 raise ValueError(f"it has format {arrays['format']}; upgrade omsfast")
-            point_layers = _packed(arrays, "point", POINT_INPUTS)
+            point_layers = packed(_stored_layers(arrays, "point"), POINT_INPUTS)
             averages = LEVELS * point_layers.shapes[-1, 0]
-            image_layers = _packed(arrays, "image", averages + STATISTICS)
+            image_layers = packed(_stored_layers(arrays, "image"), averages + STATISTICS)
         except (EOFError, KeyError, TypeError, ValueError, zipfile.BadZipFile) as error:
             raise InputError(f"the surface network cannot be read: {error}") from None
         object.__setattr__(self, "digest", hashlib.sha256(self._file).hexdigest())
@@ -117,24 +117,25 @@ class Network:
         return type(self), (self._file,)
 
 
-def _packed(arrays: dict[str, Array], stage: str, channels: int) -> Layers:
-    """The kernels check no bounds, so every width is checked here."""
-    layers: list[Layer] = []
-    for number in itertools.count():
-        if layers and f"{stage}_gains_{number}" not in arrays:
-            break
-        layer = Layer(arrays[f"{stage}_gains_{number}"], arrays[f"{stage}_biases_{number}"])
+def packed(layers: Sequence[Layer], channels: int) -> Layers:
+    """For so many input channels. The kernels check no bounds, so every width is checked here."""
+    for layer in layers:
         outputs, inputs, harmonics = layer.gains.shape
-        fits = (
-            0 < inputs <= channels and harmonics == HARMONICS and layer.biases.shape == (outputs,)
-        )
-        if not (fits and outputs and outputs % 2 == 0 and all(np.isfinite(a).all() for a in layer)):
-            raise ValueError(f"its {stage} layer {number} has a wrong shape or value")
-        layers.append(layer)
+        fits = 0 < inputs <= channels and harmonics == HARMONICS
+        paired = outputs > 0 and outputs % 2 == 0 and layer.biases.shape == (outputs,)
+        if not (fits and paired and all(np.isfinite(array).all() for array in layer)):
+            raise ValueError("a layer has a wrong shape or value")
         channels += outputs
     gains = np.concatenate([layer.gains.reshape(-1, HARMONICS) for layer in layers])
     return Layers(
         frozen(np.array([layer.gains.shape[:2] for layer in layers]), np.intp),
-        frozen(gains * np.array([1, 2, 2, 2, 1]) / ORIENTATIONS),
+        frozen(gains * INVERSE_DFT_FACTORS),
         frozen(np.concatenate([layer.biases for layer in layers])),
     )
+
+
+def _stored_layers(arrays: dict[str, Array], stage: str) -> list[Layer]:
+    count = sum(name.startswith(f"{stage}_gains_") for name in arrays)
+    return [
+        Layer(arrays[f"{stage}_gains_{n}"], arrays[f"{stage}_biases_{n}"]) for n in range(count)
+    ]
