@@ -11,12 +11,12 @@ import numpy as np
 import scipy.fft
 
 from omsfast.features.gabor.bank import GaborBank
-from omsfast.features.gabor.gains import bands_of, row_gains, support, window
+from omsfast.features.gabor.filters import SampleGrid
+from omsfast.features.gabor.sampling import for_each_response
 from omsfast.images.picture import Picture
 from omsfast.runtime.jit import kernel
-from omsfast.runtime.memory import Array, frozen, workspace
+from omsfast.runtime.memory import Array, frozen
 from omsfast.runtime.rounding import ceil_div
-from omsfast.runtime.simd.vector import LANES
 from omsfast.runtime.thread_pool import ThreadPool
 
 BANK = GaborBank(scales=4)  # an octave apart
@@ -27,7 +27,6 @@ _LEAST_CELL = 8  # pixels
 _MOST_CELLS = 64 * 64
 _TILE = 512
 _MARGIN = 64  # pixels around a tile: over three deviations of the widest filter
-_LOG_CUT = math.log(1e-3)  # smaller gains are left out
 
 
 class Grid(NamedTuple):
@@ -109,51 +108,17 @@ class _Tile(NamedTuple):
 
 def _sum_tile(picture: Picture, grid: Grid, shape: tuple[int, ...], pool: ThreadPool) -> Array:
     """(*shape, filters): each cell's summed magnitudes."""
-    grey = Picture(picture.samples, picture.white).luma() / np.float32(picture.white or 1)
-    spectrum = scipy.fft.fft2(frozen(grey - grey.mean()) / grid.stride**2)
-    inside = np.ones(grey.shape, bool) if picture.inside is None else picture.inside
+    inside = np.ones(picture.shape, bool) if picture.inside is None else picture.inside
     counted = frozen(inside[:: grid.stride, :: grid.stride], bool)
     tile = _Tile(counted, grid.side // grid.stride, _MARGIN // grid.stride)
-    bands = bands_of(BANK)
     sums = np.zeros((FILTERS, *shape), np.float32)
 
-    def respond(number: int) -> None:
-        passed = workspace("band", counted.shape, np.complex64)
-        gains = workspace("gains", (spectrum.shape[1] + 2 * LANES,), np.float32)
-        _filter(spectrum, bands[_transposed(number) :], gains, passed)
-        _sum_response(tile, scipy.fft.ifft2(passed, overwrite_x=True), sums[number])
+    def add_up(number: int, response: Array) -> None:
+        _sum_response(tile, response, sums[number])
 
-    pool.share(respond, range(FILTERS))
+    grey = Picture(picture.samples, picture.white).luma() / np.float32(picture.white or 1)
+    for_each_response(add_up, Picture(grey, 1), BANK, SampleGrid(*counted.shape), pool)
     return np.moveaxis(sums, 0, 2)
-
-
-def _transposed(number: int) -> int:
-    """The filter's mirror image about the diagonal, as `row_gains` takes the first axis for x."""
-    scale, orientation = divmod(number, BANK.orientations)
-    return scale * BANK.orientations + (BANK.orientations // 2 - orientation) % BANK.orientations
-
-
-@kernel
-def _filter(spectrum: Array, bands: Array, gains: Array, out: Array) -> None:
-    """The spectrum times the response of `bands[0]`, folded into `out`.
-
-    Folding into a grid that is n times smaller keeps every nth pixel of the filtered image.
-    """
-    rows, length = spectrum.shape
-    width = out.shape[1]
-    out.fill(0)
-    start = window(bands[0].wave_x, rows)
-    for frequency in range(start, start + rows):
-        first, stop = support(bands[0], frequency / rows, length, _LOG_CUT)
-        if stop > first:
-            row_gains(bands[0], frequency / rows, length, first, stop, _LOG_CUT, gains)
-            for fold in range(first // width * width, stop, width):
-                left = max(first, fold)
-                source = spectrum[frequency % rows, left % length :]
-                target = out[frequency % len(out), left - fold : min(stop - fold, width)]
-                weights = gains[left - first :]
-                for at in range(len(target)):
-                    target[at] += source[at] * weights[at]
 
 
 @kernel

@@ -120,7 +120,7 @@ def test_memory_does_not_grow_with_the_height(sample, scene):
         tracemalloc.stop()
         return size
 
-    peak(1)
+    peak(2)  # a whole tile, whose filters are then cached
     assert peak(24) < 1.1 * peak(6)
 
 

@@ -37,7 +37,7 @@ _FIRST_LANES = np.repeat(np.array([1, 0, 0], np.float32), WIDTH)
 _ALL_LANES = (1 << LANES) - 1
 
 
-class Grid(NamedTuple):
+class SampleGrid(NamedTuple):
     """Evenly spaced points, the same for every filter. They need not fall on pixels."""
 
     down: int
@@ -80,7 +80,12 @@ def parts_of(bank: GaborBank, pixels: int) -> list[range]:
     info=True,
 )
 def filters_for(
-    bank: GaborBank, height: int, width: int, exact: bool, which: range, grid: Grid | None = None
+    bank: GaborBank,
+    height: int,
+    width: int,
+    exact: bool,
+    which: range,
+    grid: SampleGrid | None = None,
 ) -> Filters:
     """Some of the bank's filters, numbered scale by scale. Without a grid, each gets a lattice."""
     bands = bands_of(bank)[which.start : which.stop]

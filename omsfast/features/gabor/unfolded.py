@@ -3,8 +3,9 @@
 import numpy as np
 
 from omsfast.features.gabor.bank import GaborBank
+from omsfast.features.gabor.filters import SampleGrid
 from omsfast.features.gabor.gains import bands_of, row_gains, window
-from omsfast.features.gabor.spectrum import periodic_spectra
+from omsfast.features.gabor.sampling import for_each_response
 from omsfast.images.picture import Picture
 from omsfast.runtime.jit import kernel
 from omsfast.runtime.memory import Array
@@ -21,13 +22,13 @@ def frequency_response(bank: GaborBank, number: int, height: int, width: int) ->
 
 def magnitudes(picture: Picture, bank: GaborBank) -> Array:
     """(scales, orientations, height, width), in the samples' own units."""
-    height, width = picture.shape
+    sizes = np.empty((bank.scales, bank.orientations, *picture.shape), np.float32)
+
+    def keep(number: int, response: Array) -> None:
+        np.abs(response, out=sizes[divmod(number, bank.orientations)])
+
     with ThreadPool(1) as pool:
-        half = periodic_spectra([picture], pool)[0, : width // 2 + 1, :height].T.conj()
-    spectrum = np.fft.fft2(np.fft.irfft2(half, (height, width)))
-    sizes = np.empty((bank.scales, bank.orientations, height, width), np.float32)
-    for number, size in enumerate(sizes.reshape(-1, height, width)):
-        size[...] = np.abs(np.fft.ifft2(spectrum * frequency_response(bank, number, height, width)))
+        for_each_response(keep, picture, bank, SampleGrid(*picture.shape), pool, exact=True)
     return sizes
 
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from omsfast.features.gabor.filters import Grid
+from omsfast.features.gabor.filters import SampleGrid
 from omsfast.features.surface.network import LEAST_SIDE
 from omsfast.images.picture import Box, Picture
 from omsfast.runtime.memory import Array, frozen
@@ -26,7 +26,7 @@ class Points(NamedTuple):
 
 
 class Sampling(NamedTuple):
-    grid: Grid
+    grid: SampleGrid
     weights: Array  # of every point of the grid
     fine: Points  # for the finest octaves
     coarse: Points  # and for the others, which change more slowly from place to place
@@ -57,14 +57,14 @@ def sampling_for(picture: Picture) -> Sampling:
 
 
 @functools.lru_cache(256)
-def _unmasked(grid: Grid) -> Sampling:
+def _unmasked(grid: SampleGrid) -> Sampling:
     rows, columns = np.indices((grid.down - 1, grid.across - 1))
     weights = _from_inner(np.ones(rows.shape))
     chequers = _from_inner((rows + columns) % 2 == 0)
     return Sampling(grid, weights, _points(weights), _points(chequers))
 
 
-def _grid(height: int, width: int, cover: float) -> Grid:
+def _grid(height: int, width: int, cover: float) -> SampleGrid:
     """Its sides are multiples of eight, which suit the FFT."""
     most = _MOST_POINTS / cover
     stride = max(_STRIDE, math.sqrt(height * width / most))
@@ -72,7 +72,7 @@ def _grid(height: int, width: int, cover: float) -> Grid:
         max(_LEAST_POINTS, 8 * round(min(side / stride, most / _LEAST_POINTS) / 8))
         for side in (height, width)
     )
-    return Grid(down, across, from_corner=True)
+    return SampleGrid(down, across, from_corner=True)
 
 
 def _from_inner(weights: Array) -> Array:
