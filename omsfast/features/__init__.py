@@ -1,7 +1,6 @@
-"""Gabor features by FFT.
+"""From images to descriptors.
 
-An image is transformed once (`spectrum.py`). Each filter passes a narrow band of that spectrum,
-so the band is folded onto a small grid (`lattice.py`, `filters.py`), whose inverse transform
-gives exact samples of the response on a sparse lattice (`response.py`). Every transform is a
-strip of eight rows, which FFTW runs from inside the kernels (`fft.py`).
+`descriptors.py` declares each descriptor, and a `Recipe` (`recipe.py`) chooses among them.
+`pieces.py` cuts an image into pages and tiles, and `extract.py` describes those on many threads.
+The descriptors themselves are computed in `gabor`, `surface` and `photo`.
 """
