@@ -118,7 +118,9 @@ def kills(_):
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         fill(folder / "images", 6000, 40, 40, "png")
-        index, clean = (omsfast.Index.create(folder / which) for which in ("index", "clean"))
+        index, clean = (
+            omsfast.Index.create(folder / which, preset="texture") for which in ("index", "clean")
+        )
         for _ in range(200):
             before = len(index)
             with start_writer(index, folder / "images") as process:
@@ -146,7 +148,7 @@ def millions(data):
         else np.exp(rings(750_000) / 8).reshape(-1, *bank.shape)
     )
     with tempfile.TemporaryDirectory() as name:
-        index = omsfast.Index.create(Path(name) / "index")
+        index = omsfast.Index.create(Path(name) / "index", preset="texture")
         for copy in range(10):
             varied = tiles[..., :: (-1) ** copy] * rng.lognormal(
                 0, 0.05, (len(tiles), 3, 3, 1)
@@ -165,7 +167,7 @@ def millions(data):
 def matrix(_):
     count = 50_000
     with tempfile.TemporaryDirectory() as name:
-        index = omsfast.Index.create(Path(name) / "index")
+        index = omsfast.Index.create(Path(name) / "index", preset="texture")
         index.add_features(
             np.exp(rings(3 * count // 2) / 8).reshape(count, 3, 3, 8), list(map(str, range(count)))
         )
@@ -204,7 +206,9 @@ def dask(_):
         fill(Path(name) / "images", 4000, 384, 256, "jpeg")
 
         def add(**how):
-            omsfast.Index.create(tempfile.mkdtemp(dir=name)).add(Path(name) / "images", **how)
+            omsfast.Index.create(tempfile.mkdtemp(dir=name), preset="texture").add(
+                Path(name) / "images", **how
+            )
 
         local, far = best_times(lambda: add(n_jobs=2), lambda: add(client=client), repeats=4)
     report(

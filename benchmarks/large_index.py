@@ -36,7 +36,11 @@ def original_tiles(data, count):
 def build(folder, count, data=None):
     """The index in that folder, which is made or grown to `count` rows."""
     folder = Path(folder).resolve()
-    index = omsfast.Index.open(folder) if folder.exists() else omsfast.Index.create(folder)
+    index = (
+        omsfast.Index.open(folder)
+        if folder.exists()
+        else omsfast.Index.create(folder, preset="texture")
+    )
     if len(index) >= count:
         return index
     tiles = original_tiles(data, min(count + count % 2, ORIGINALS))

@@ -35,7 +35,7 @@ def served(data):
         else np.exp(rings(3 * ITEMS // 2) / 8).reshape(-1, *bank.shape)
     )
     with tempfile.TemporaryDirectory() as name:
-        index = omsfast.Index.create(Path(name) / "index")
+        index = omsfast.Index.create(Path(name) / "index", preset="texture")
         index.add_features(features, list(map(str, range(ITEMS))))
         uploads = [path.read_bytes() for path in fill(Path(name), 200, 256, 256, "jpeg")]
         with server(index.path) as (pid, address):

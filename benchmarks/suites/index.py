@@ -27,7 +27,7 @@ class InFolder(common.Call):
         return self.folder / "images"
 
     def new_index(self, rows=0):
-        index = omsfast.Index.create(tempfile.mkdtemp(dir=self.folder))
+        index = omsfast.Index.create(tempfile.mkdtemp(dir=self.folder), preset="texture")
         features = np.random.default_rng(0).random((rows, 3, 3, 8))
         index.add_features(features, list(map(str, range(rows))), np.arange(rows) % 50)
         return index

@@ -20,6 +20,9 @@ if TYPE_CHECKING:
 _settings = options.together(
     options.preset,
     click.option(
+        "--colour", is_flag=True, default=None, help="For surfaces, compare their colours too."
+    ),
+    click.option(
         "--descriptor",
         "descriptors",
         metavar="NAME",
@@ -211,14 +214,10 @@ def _settings_for(path: Path, is_new: bool, asked: dict[str, Any]) -> "Settings"
             return new_settings(**asked)
     settings = read_manifest(path.resolve()).settings
     with options.as_usage():
-        stored, wanted = settings.as_dict(), changed(settings, **asked).as_dict()
-    if clashes := [
-        f"{name}={stored[name]}, not {wanted[name]}"
-        for name in stored
-        if stored[name] != wanted[name]
-    ]:
+        wanted = changed(settings, **asked)
+    if clashes := settings.clashes(wanted):
         raise StorageError(
-            f"{path} was made with {'; '.join(clashes)}. Leave the option out, or make a new "
-            "index; `omsfast convert` does that and keeps the ids"
+            f"{path} was made with {clashes}. Leave the option out, or make a new index; "
+            "`omsfast convert` does that and keeps the ids"
         )
     return settings

@@ -70,8 +70,8 @@ weights = click.option(
 )
 preset = click.option(
     "--preset",
-    type=click.Choice(["texture", "paper", "photo"]),
-    help="The method.  [default: texture]",
+    type=click.Choice(["surface", "texture", "paper", "photo"]),
+    help="The method.  [default: surface]",
 )
 
 

@@ -17,6 +17,7 @@ from omsfast.embedding.whitening import fit_whitening, whitened, whitening_in
 from omsfast.errors import InputError
 from omsfast.features.descriptors import Descriptor
 from omsfast.matching.turns import Turns
+from omsfast.matching.zoom import require_fine_scales
 from omsfast.runtime.blocks import thread_count
 from omsfast.runtime.memory import Array
 
@@ -70,6 +71,7 @@ class Scheme:
                 raise InputError(
                     "scale_shifts needs Gabor features alone: use --preset texture --scales 7"
                 )
+            require_fine_scales(keywords["bank"])
             return ZoomEmbedding(*common)
         if is_fused:
             turns = Turns(**{name: keywords[name] for name in asdict(self.turns)})

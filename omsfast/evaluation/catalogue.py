@@ -11,7 +11,7 @@ from omsfast.evaluation.describing import Describer, by_function, by_recipe, lbp
 from omsfast.evaluation.methods import Features, Matrix, Method, Preset
 from omsfast.features.descriptors import GABOR
 from omsfast.features.recipe import Recipe
-from omsfast.index.presets import PRESETS, new_settings
+from omsfast.index.presets import DEFAULT_PRESET, PRESETS, new_settings
 from omsfast.index.settings import Settings
 from omsfast.runtime.blocks import thread_count
 from omsfast.tables.numbers import Named
@@ -53,7 +53,7 @@ class Catalogue:
         """The name of the method that "default" stands for."""
         if self.index or self.colour:
             return "index" if self.index else _COLOURED
-        return self.preset or next(name for name in PRESETS if new_settings(name) == new_settings())
+        return self.preset or DEFAULT_PRESET
 
     def choose(self, wanted: Sequence[Any] | Mapping[str, Any] | None) -> list[Method]:
         """Each is a name, a function, or a function and its metric."""

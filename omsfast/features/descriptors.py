@@ -89,7 +89,8 @@ def surface_descriptor(network: Network, colour: bool) -> dict[str, Descriptor]:
         network.shape(colour),
         "rings",
         extractor=functools.partial(_extract_surface, network, colour),
-        advice=f"make them with omsfast.embed(images, colour={colour})",
+        advice=f"make them with omsfast.embed(images, colour={colour}), or for Gabor features "
+        'create the index with preset="texture"',
         value_names=network.feature_names(colour),
     )
     return {SURFACE: descriptor}

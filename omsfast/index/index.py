@@ -73,12 +73,14 @@ class Index:
         """Make an empty index in a new or empty folder.
 
         Args:
-            bank: The filters, in place of the preset's.
-            preset: "texture" (polarity, whitening, `substeps=2`); "paper", as published; or
-                "photo", which fuses colour, texture and shape.
-            settings: `tile`, `stride`, `max_side`, `value_range`, `ignore_contrast`, `exact`,
-                `whiten`, `substeps`, or a single field of the bank. For photos also `descriptors`,
-                a list of those to take, and `weights` by descriptor. For rings of your own,
+            bank: Gabor filters, in place of the preset's.
+            preset: "surface" (learned rings, re-ranked); "texture" (Gabor features, whitened);
+                "paper", as published; or "photo", which fuses colour, texture and shape. The
+                default is "surface", or "texture" if a setting is about Gabor features.
+            settings: `tile`, `stride`, `max_side`, `value_range` and `substeps`. For surfaces,
+                `colour`. For Gabor features, `ignore_contrast`, `exact`, `whiten`, or a single
+                field of the bank. For photos also `descriptors`, a list of those to take, and
+                `weights` by descriptor. For rings of your own,
                 `shape=(channels, orientations)`, and `period=360` if they span the whole circle.
         """
         from omsfast.index.storage.writer import create

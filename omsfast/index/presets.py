@@ -9,21 +9,29 @@ from omsfast.errors import InputError
 from omsfast.features.descriptors import PHOTO_DESCRIPTORS, PHOTO_WEIGHTS
 from omsfast.features.gabor.bank import GaborBank
 from omsfast.features.recipe import Recipe
+from omsfast.features.surface.network import Network
 from omsfast.index.settings import Settings
 
-_UNFUSED = {"descriptors": (), "weights": None, "rerank": None}
+DEFAULT_PRESET = "surface"
+
+_GABOR = {"network": None, "colour": False, "rerank": None}
+_UNFUSED = {"descriptors": (), "weights": None}
 PRESETS: dict[str, dict[str, Any]] = {
-    "texture": _UNFUSED | {"polarity": True, "whiten": True, "substeps": 2},
-    "paper": _UNFUSED | {"polarity": False, "whiten": False, "substeps": 1},
-    "photo": {
+    "surface": _UNFUSED | {"whiten": False, "substeps": 2, "rerank": True},
+    "texture": _GABOR | _UNFUSED | {"polarity": True, "whiten": True, "substeps": 2},
+    "paper": _GABOR | _UNFUSED | {"polarity": False, "whiten": False, "substeps": 1},
+    "photo": _GABOR
+    | {
         "polarity": True,
         "substeps": 1,
         "max_side": 384,
         "descriptors": tuple(PHOTO_DESCRIPTORS),
         "weights": PHOTO_WEIGHTS,
-        "rerank": None,
     },
 }
+
+_FOR_IMAGES = {each.name for each in fields(Recipe) + fields(GaborBank)}
+_FOR_GABOR = {each.name for each in fields(GaborBank)} | {"bank", "exact", "descriptors"}
 
 
 def new_settings(
@@ -31,8 +39,16 @@ def new_settings(
 ) -> Settings:
     """Those of a new index."""
     if preset is None and options.get("shape") is None:
-        preset = "texture"
+        preset = implied_preset(options | {"bank": bank})
     return changed(Settings(Recipe(), whiten=False, substeps=2), preset, bank, **options)
+
+
+def implied_preset(options: Mapping[str, Any]) -> str:
+    """An option that shapes Gabor features asks for them."""
+    given = {name for name, value in options.items() if value is not None}
+    is_gabor = given & (_FOR_GABOR - {"exact"} | {"whiten"})
+    is_gabor = is_gabor or options.get("exact") or options.get("ignore_contrast")
+    return "texture" if is_gabor else DEFAULT_PRESET
 
 
 def changed(
@@ -43,17 +59,30 @@ def changed(
         raise InputError(f"preset must be one of {', '.join(PRESETS)}, not {preset!r}")
     if bank is not None and not isinstance(bank, GaborBank):
         raise InputError(f"bank must be a GaborBank, not {type(bank).__name__}")
-    if unknown := options.keys() - settings.as_dict().keys():
+    method = settings.flattened()
+    if unknown := options.keys() - method.keys():
         raise InputError(f"an index has no setting called {min(unknown)}")
-    if options.get("shape") is not None:
-        for_images = options.keys() & {each.name for each in fields(Recipe) + fields(GaborBank)}
-        if preset or bank or for_images:
-            raise InputError("shape is for rings of your own, and takes no preset or image setting")
-    method = settings.as_dict() | PRESETS.get(preset or "", {}) | (asdict(bank) if bank else {})
+    if options.get("shape") is not None and (preset or bank or options.keys() & _FOR_IMAGES):
+        raise InputError("shape is for rings of your own, and takes no preset or image setting")
+    method |= PRESETS.get(preset or "", {}) | (asdict(bank) if bank else {})
+    if preset == "surface":  # an index keeps the weights that it was made with
+        method["network"] = method["network"] or Network.shipped()
+    if method["network"] is not None:
+        _refuse_gabor_options(options | {"bank": bank})
+        options["ignore_contrast"] = False  # the network does so in any case
     weights = _weights(method["weights"], options)
     if weights != method["weights"]:
         method["rerank"] = None
     return Settings.from_dict(method | options | {"weights": weights})
+
+
+def _refuse_gabor_options(options: Mapping[str, Any]) -> None:
+    for name in sorted(_FOR_GABOR):
+        if options.get(name):
+            raise InputError(
+                f"the surface preset takes no {name}; that needs a new index of the "
+                f"{'photo' if name == 'descriptors' else 'texture'} preset"
+            )
 
 
 def _weights(

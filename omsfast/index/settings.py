@@ -1,5 +1,6 @@
 """What an index is made with, and keeps for good."""
 
+import copy
 import functools
 import re
 from collections.abc import Mapping
@@ -81,12 +82,31 @@ class Settings:
 
         return cls(Recipe(GaborBank(**take(GaborBank)), **take(Recipe)), **take(cls))
 
+    def flattened(self) -> dict[str, Any]:
+        """What `from_dict` takes: the fields of the recipe and its bank stand in its place."""
+        flat = {
+            each.name: getattr(part, each.name)
+            for part in (self.recipe.bank, self.recipe, self)
+            for each in fields(part)
+        }
+        del flat["bank"], flat["recipe"]
+        return flat
+
     def as_dict(self) -> dict[str, Any]:
-        """With the fields of the recipe and its bank in place of the recipe."""
-        flat = asdict(self)
-        recipe = flat.pop("recipe")
-        del recipe["network"], recipe["colour"]  # no preset takes surface rings yet
-        return {**recipe.pop("bank"), **recipe, **flat}
+        """For JSON. A network is named by its digest, and leaves the bank without a use."""
+        flat = copy.deepcopy(self.flattened() | {"network": None})
+        if self.recipe.network is None:
+            return flat
+        unused = asdict(self.recipe.bank).keys() | {"exact", "ignore_contrast"}
+        used = {name: value for name, value in flat.items() if name not in unused}
+        return used | {"network": self.recipe.network.digest}
+
+    def clashes(self, other: "Settings") -> str:
+        """How these settings differ from the other ones, in words; nothing if they do not."""
+        if self.main != other.main:
+            return f"{self.main} features, not {other.main}"
+        own, theirs = self.as_dict(), other.as_dict()
+        return "; ".join(f"{n}={own[n]}, not {theirs[n]}" for n in own if own[n] != theirs[n])
 
     @functools.cached_property
     def descriptors(self) -> dict[str, Descriptor]:
@@ -160,7 +180,8 @@ class Settings:
     def differs(self, other: "Settings") -> bool:
         """Whether their features mean different things. How images are cut up does not matter."""
         own, theirs = (
-            (each.descriptors, each.recipe.ignore_contrast, each.period) for each in (self, other)
+            (each.descriptors, each.recipe.ignore_contrast, each.recipe.network, each.period)
+            for each in (self, other)
         )
         return own != theirs
 

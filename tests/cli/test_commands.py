@@ -32,7 +32,6 @@ def test_index_search_and_maintain(run, folder):
         **{"box": [0, 0, 96, 96], "label": "texture02", "distance": 0, "angle": 0},
         **{"mirrored": False, "zoom": 1, "parts": {}},
     }
-    assert "zoom" in run("search", "index", query, "--scale-shifts", 1, "--box", "0,0,64,64").stdout
     assert "0 added, 0 updated, 30 unchanged" in run("index", folder, "-o", "index").stdout
     assert "7 rows" in run("remove", "index", folder / "texture00", "--id", 13).stdout
     for command in ["compact"], ["refit", "--use-labels"], ["verify"], ["export", "-o", "a.h5"]:
@@ -56,11 +55,12 @@ def test_exit_statuses(run, folder):
     )
     assert "no such file" in run("search", "index", "absent.png", status=1).stderr
     assert "not an index" in run("search", "nowhere", "absent.png", status=1).stderr
-    assert "scales=3, not 4" in run("index", folder, "-o", "index", "--scales", 4, status=1).stderr
+    assert "texture preset" in run("index", folder, "-o", "index", "--scales", 4, status=2).stderr
+    assert "tile=None, not 64" in run("index", folder, "-o", "index", "--tile", 64, status=1).stderr
     assert "is not an index" in run("index", folder, "-o", folder, status=1).stderr
     assert "no such file" in run("index", "absent", "-o", "other", status=1).stderr
     assert "0 < low < high" in run("index", folder, "-o", "other", "--low", 0.5, status=2).stderr
-    assert "would fit" in run("index", folder, "-o", "other", "--tile", 16, status=2).stderr
+    assert "too small" in run("index", folder, "-o", "other", "--tile", 16, status=2).stderr
     assert not Path("other").exists()
 
 

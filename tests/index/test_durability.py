@@ -48,7 +48,9 @@ def assert_same(index, clean):
     (items, features), (clean_items, clean_features) = index.table(), clean.table()
     assert items == clean_items
     assert_allclose(features, clean_features, atol=1e-4)
-    assert len(list(index.path.iterdir())) <= index.info()["segments"] + 2
+    assert (
+        len(list(index.path.iterdir())) <= index.info()["segments"] + 3
+    )  # lock, manifest, weights
 
 
 def test_kills_at_random_moments_lose_no_committed_row(tmp_path, noise, rng):
@@ -67,7 +69,7 @@ def test_kills_at_random_moments_lose_no_committed_row(tmp_path, noise, rng):
 
 @pytest.mark.parametrize("step", range(6))
 def test_a_kill_at_each_step_of_a_compaction(tmp_path, rng, step):
-    index = Index.create(tmp_path / "index")
+    index = Index.create(tmp_path / "index", preset="texture")
     for name in "abc":
         index.add_features(rng.random((1, 3, 3, 8)), [name])
     before = index.table()[0]
@@ -157,7 +159,7 @@ def test_a_drive_without_locks_is_named_with_a_remedy(tmp_path, monkeypatch):
 
 
 def test_damage_is_an_error_never_a_wrong_hit(tmp_path, rng):
-    index, X = Index.create(tmp_path / "index"), rng.random((5, 3, 3, 8))
+    index, X = Index.create(tmp_path / "index", preset="texture"), rng.random((5, 3, 3, 8))
     index.add_features(X, list("abcde"))
     (segment,), manifest = index.path.glob("*.h5"), index.path / "manifest.json"
     data, text = segment.read_bytes(), manifest.read_text()

@@ -15,7 +15,9 @@ from omsfast.index.storage import writer
 @pytest.fixture(params=["tiles", "vectors", "empty"])
 def index(request, tmp_path, folder, rng, monkeypatch):
     monkeypatch.setattr(writer, "SEGMENT_ROWS", 16)
-    index = Index.create(tmp_path / "index", tile=64 if request.param == "tiles" else None)
+    index = Index.create(
+        tmp_path / "index", tile=64 if request.param == "tiles" else None, preset="texture"
+    )
     if request.param != "empty":
         index.add([folder / "texture00", folder / "texture01"])
         index.add_features(rng.random((9, 3, 3, 8)), [f"né {'x' * 30 * n}" for n in range(9)])

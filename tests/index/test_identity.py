@@ -45,11 +45,11 @@ def files(index):
     """Each file's ids, once its features and vectors are known to be its own."""
     items, features = index.table(normalised=False)
     ids = {}
-    for item, gabor, net in zip(items, features["gabor"], features["net"], strict=True):
+    for item, rings, net in zip(items, features["surface"], features["net"], strict=True):
         ids.setdefault(os.path.relpath(item.path, index.path.parent), []).append(item.id)
         assert_array_equal(net[0], item.id if item.id < 36 else np.nan)
         if os.path.exists(item.path) and item.box.x == 40:
-            assert_allclose(index.extract(item.path, box=item.box)["gabor"][0], gabor, atol=1e-5)
+            assert_allclose(index.extract(item.path, box=item.box)["surface"][0], rings, atol=1e-5)
     return ids
 
 
@@ -216,7 +216,7 @@ def test_a_new_mask_keeps_the_ids_and_a_copied_one_is_not_described_again(index)
     assert index.table()[0] == items
     after = index.table(normalised=False)[1]
     assert_array_equal(after["net"], before["net"])
-    assert (after["gabor"] != before["gabor"]).any((1, 2, 3)).all()
+    assert (after["surface"] != before["surface"]).any((1, 2)).all()
     Path("project/masks/3.png").write_bytes(b"spoilt")
     assert len(index.add("project/images", masks="project/masks").skipped) == 1
     assert index.table()[0] == items

@@ -113,7 +113,10 @@ def test_ids_stay_unique_and_stable(index, folder):
 
 def test_small_segments_merge_and_only_own_files_are_deleted(tmp_path, rng, monkeypatch):
     monkeypatch.setattr(writer, "SEGMENT_ROWS", 40)
-    index, X = Index.create(tmp_path / "index"), rng.random((100, 3, 3, 8), np.float32)
+    index, X = (
+        Index.create(tmp_path / "index", preset="texture"),
+        rng.random((100, 3, 3, 8), np.float32),
+    )
     (index.path / "mine.h5").write_text("keep")
     for start in range(0, 100, 5):
         index.add_features(X[start : start + 5], [f"n{start + n}" for n in range(5)])
@@ -127,7 +130,7 @@ def test_small_segments_merge_and_only_own_files_are_deleted(tmp_path, rng, monk
 
 
 def test_the_normaliser_is_fixed_from_a_thousand_rows_until_a_refit(tmp_path, rng):
-    index, X = Index.create(tmp_path / "index"), rng.random((1500, 3, 3, 8))
+    index, X = Index.create(tmp_path / "index", preset="texture"), rng.random((1500, 3, 3, 8))
     names, labels = [f"n{n}" for n in range(1500)], np.arange(1500) % 5
 
     def distance():
@@ -216,7 +219,7 @@ def test_running_out_of_memory_commits_no_unwritten_rows(tmp_path, texture, monk
     monkeypatch.setattr(
         extract.ThreadPool, "stream", lambda _, work, items, count: [work(list(items))]
     )
-    index = Index.create(tmp_path / "index")
+    index = Index.create(tmp_path / "index", preset="texture")
     with pytest.raises(MemoryError):
         index.add(files)
     assert len(index) == 0
@@ -224,8 +227,16 @@ def test_running_out_of_memory_commits_no_unwritten_rows(tmp_path, texture, monk
 
 def test_floats_far_outside_the_range_are_refused(tmp_path, texture):
     tifffile.imwrite(tmp_path / "a.tif", texture.astype(np.float32))
-    assert "value_range" in Index.create(tmp_path / "one").add(tmp_path / "a.tif").skipped[0].cause
-    assert Index.create(tmp_path / "two", value_range=(0, 255)).add(tmp_path / "a.tif").added == 1
+    assert (
+        "value_range"
+        in Index.create(tmp_path / "one", preset="texture").add(tmp_path / "a.tif").skipped[0].cause
+    )
+    assert (
+        Index.create(tmp_path / "two", value_range=(0, 255), preset="texture")
+        .add(tmp_path / "a.tif")
+        .added
+        == 1
+    )
 
 
 @pytest.mark.parametrize("with_images", [False, True])
@@ -242,7 +253,7 @@ def test_odd_names_survive_search_and_export(tmp_path, crops):
     names = [str(tmp_path / "é 图.png"), os.fsdecode(os.fsencode(tmp_path) + b"/caf\xe9.png")]
     for name, pixels in zip(names, crops.images, strict=False):
         Image.fromarray(pixels).save(name)
-    index = Index.create(tmp_path / "index")
+    index = Index.create(tmp_path / "index", preset="texture")
     index.add(names, labels=dict.fromkeys(names, "=1+1"))
     assert [hits[0].path for hits in index.search(names)] == names
     raw = index.table(normalised=False)[1]
@@ -266,8 +277,8 @@ def test_plain_h5py_reads_a_segment(index):
     index.compact()
     (entry,) = json.loads((index.path / "manifest.json").read_text())["segments"]
     with h5py.File(index.path / entry["file"]) as file:
-        assert_array_equal(file["descriptors/gabor/values"], index.table(normalised=False)[1])
-        assert file["descriptors/gabor/present"][...].all()
+        assert_array_equal(file["descriptors/surface/values"], index.table(normalised=False)[1])
+        assert file["descriptors/surface/present"][...].all()
 
 
 def test_classify_gives_a_label_or_none(index, textures, rng):
@@ -291,10 +302,10 @@ def test_mistakes_are_named(index, folder, rng):
         Index.create(folder)
     with pytest.raises(omsfast.StorageError, match="not an index"):
         Index.open(folder)
-    with pytest.raises(omsfast.InputError, match=r"\(items, 3, 3, 8\)"):
-        index.add_features(rng.random((1, 3, 2, 8)), ["a"])
+    with pytest.raises(omsfast.InputError, match=r'omsfast.embed.*preset="texture"'):
+        index.add_features(rng.random((1, 3, 3, 8)), ["a"])
     with pytest.raises(omsfast.InputError, match="must differ"):
-        index.add_features(rng.random((2, 3, 3, 8)), ["a", "a"])
+        index.add_features(index.stored_features([0, 1]), ["a", "a"])
     assert len(index) == 30
 
 

@@ -17,7 +17,7 @@ from omsfast.index.storage import writer
 def shards(tmp_path, folder, monkeypatch):
     """Two indexes of tiles, which share the folder texture01."""
     monkeypatch.setattr(writer, "SEGMENT_ROWS", 15)
-    first, second = (Index.create(tmp_path / name, tile=64) for name in "ab")
+    first, second = (Index.create(tmp_path / name, tile=64, preset="texture") for name in "ab")
     first.add([folder / "texture00", folder / "texture01"])
     second.add([folder / "texture02", folder / "texture01"])
     return first, second
@@ -108,7 +108,7 @@ def test_what_cannot_be_merged_is_refused_whole(shards, run, rng):
 
 @pytest.mark.parametrize("tile", [None, 64])
 def test_converting_keeps_ids_labels_and_vectors(tmp_path, folder, run, rng, tile):
-    index = Index.create(tmp_path / "old", tile=tile)
+    index = Index.create(tmp_path / "old", tile=tile, preset="texture")
     index.add([folder / "texture00", folder / "texture01"])
     index.remove([folder / "texture00/01.png", folder / "texture01/11.png"])
     index.relabel({0: "mine"})

@@ -84,9 +84,12 @@ def test_a_restriction_applies_before_k(
     assert_hits(large.search_features(features[-1:], 12, **restriction), expected[-1:])
 
 
-def test_zoomed_searches_are_restricted_too(large, features):
-    expected = ranked(large, features[-1:], lambda item: item.label == "1", scale_shifts=1)
-    found = large.search_features(features[-1:], 5, labels="1", scale_shifts=1)
+def test_zoomed_searches_are_restricted_too(tmp_path, rng):
+    index = Index.create(tmp_path, scales=4)
+    features = rng.random((61, 4, 3, 8))
+    index.add_features(features[:60], list(map(str, range(60))), np.arange(60) % 3)
+    expected = ranked(index, features[-1:], lambda item: item.label == "1", scale_shifts=1)
+    found = index.search_features(features[-1:], 5, labels="1", scale_shifts=1)
     assert_hits(found, [expected[0][:5]])
 
 

@@ -26,7 +26,7 @@ def features(rng):
 def large(tmp_path, features, monkeypatch):
     monkeypatch.setattr(writer, "SEGMENT_ROWS", 256)
     monkeypatch.setattr(writer, "LAYOUT_ROWS", (500, 1000))
-    index = Index.create(tmp_path / "large")
+    index = Index.create(tmp_path / "large", preset="texture")
     index.add_features(features[:2400], [f"n{n}" for n in range(2400)])
     return index
 
@@ -89,7 +89,7 @@ def test_clustering_spills_to_disk_when_memory_is_short(large, run, monkeypatch)
 
 def test_matrices_on_disk(large, run, tmp_path, monkeypatch, features):
     monkeypatch.setattr(distances, "_COLUMNS", 1000)
-    table, other = large.table()[1], Index.create(tmp_path / "other")
+    table, other = large.table()[1], Index.create(tmp_path / "other", preset="texture")
     other.add_features(features[:3], list("abc"))
     run("distances", large.path, "-o", "all.h5", "--condensed", "--memory", 1)
     run("distances", large.path, other.path, "-o", "some.npy", "--mirror")

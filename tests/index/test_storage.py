@@ -34,7 +34,7 @@ def index(tmp_path, features, monkeypatch):
     monkeypatch.setattr(hdf5, "_CHUNK_BYTES", 700)
     monkeypatch.setattr(lookup, "UNCOVERED_ROWS", 600)
     monkeypatch.setattr(lookup, "_FENCE", 100)
-    index = Index.create(tmp_path / "index")
+    index = Index.create(tmp_path / "index", preset="texture")
     index.add_features(features, [f"n{n}" for n in range(COUNT)], np.arange(COUNT) % 7)
     return index
 
@@ -135,7 +135,7 @@ def test_an_index_that_moves_to_another_windows_drive(monkeypatch):
 
 
 def test_an_unrelated_folder_of_the_same_name_is_not_taken_for_the_images(tmp_path, folder):
-    Index.create(tmp_path / "index").add(folder)
+    Index.create(tmp_path / "index", preset="texture").add(folder)
     (tmp_path / "elsewhere/images/texture00").mkdir(parents=True)
     moved = Index.open(shutil.move(tmp_path / "index", tmp_path / "elsewhere"))
     assert all(item.path.startswith(str(folder)) for item in moved.table()[0])

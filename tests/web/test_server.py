@@ -52,7 +52,7 @@ def refusal(response, status=422):
 
 
 @pytest.mark.parametrize(
-    "options", [{}, {"k": 3, "mirror": True}, {"max_angle": 0}, {"scale_shifts": 1, "substeps": 1}]
+    "options", [{}, {"k": 3, "mirror": True}, {"max_angle": 0}, {"rerank": False, "substeps": 1}]
 )
 def test_every_search_agrees_with_the_library(client, index, texture, options):
     expected = as_json(index.search(texture, **options)[0])
@@ -226,7 +226,7 @@ def test_bad_queries_are_refused_with_the_cause(client):
         ("search/item/0?k=1001", "less than or equal to 1000"),
         ("search/item/0?substeps=5", "query.substeps"),
         ("search/item/0?max_angle=nan", "finite"),
-        ("search/item/0?scale_shifts=" + "9" * 30, "from 0 to 2"),
+        ("search/item/0?scale_shifts=" + "9" * 30, "--scales 7"),
         ("search/item/0?n_jobs=9", "query.n_jobs"),
         ("search/item/0?%ff=%ff", "not permitted"),
         ("search/item/-1", "path.id"),
@@ -239,9 +239,11 @@ def test_bad_queries_are_refused_with_the_cause(client):
     assert "no row with the id 30" in refusal(client.get("/api/search/item/30"), 404)
 
 
-def test_bad_features_are_refused_with_the_cause(client):
+def test_bad_features_are_refused_with_the_cause(client, index):
+    rest = ", 1" * (index.stored_features([0]).size - 1)
+
     def vector(first):
-        return f'{{"features": [{first}{", 1" * 71}]}}'
+        return f'{{"features": [{first}{rest}]}}'
 
     for body, cause in [
         (vector("NaN"), "holds NaN"),
@@ -249,7 +251,6 @@ def test_bad_features_are_refused_with_the_cause(client):
         (vector("-Infinity"), "beyond 1e+12"),
         (vector("3e38"), "beyond 1e+12"),
         (vector("9" * 400), "too large"),
-        (vector("-1"), "negative"),
         (vector('"\\udcff"'), "arrays of numbers"),
         (vector("[1]"), "of one shape"),
         ('{"features": [[1, 1, 1, 1, 1, 1, 1, 1]]}', "takes features of shape"),
@@ -313,7 +314,7 @@ def test_the_manuals_requests_work(client):
     examples = re.findall(
         r"^curl (?:.*\\\n)*.*", (ROOT / "docs/server.md").read_text("utf-8"), re.M
     )
-    assert len(examples) == 3
+    assert len(examples) == 4
     for example in examples:
         line = example.replace("http://127.0.0.1:8000", str(client.base_url).rstrip("/"))
         output = subprocess.check_output(f"{line} --silent --noproxy '*'", shell=True, cwd=ROOT)

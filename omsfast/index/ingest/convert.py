@@ -14,7 +14,7 @@ from omsfast.index.ingest.job import Job, Report
 from omsfast.index.ingest.labels import Labels
 from omsfast.index.ingest.listing import Listed
 from omsfast.index.ingest.masks import NEEDS_MASK, Masks
-from omsfast.index.presets import new_settings
+from omsfast.index.presets import implied_preset, new_settings
 from omsfast.index.settings import Settings
 from omsfast.index.storage.manifest import NAME, read_manifest
 from omsfast.index.storage.rows import NOT_A_FILE, to_text
@@ -33,7 +33,8 @@ def converted_settings(old: Settings, **options: Any) -> Settings:
     kept = {name: value for name, value in kept.items() if value}
     if recipe.tile:  # tiles keep their ids only if they keep their places
         kept["max_side"] = recipe.max_side
-    return replace(new_settings(**kept | options), attached=old.attached)
+    preset = {"preset": implied_preset(options)}
+    return replace(new_settings(**preset | kept | options), attached=old.attached)
 
 
 def convert(source: Path, target: Path, settings: Settings, job: Job) -> Report:

@@ -46,10 +46,9 @@ def joined_settings(folders: Sequence[Path]) -> Settings:
     settings = read_manifest(folders[0]).settings
     for folder in folders[1:]:
         other = read_manifest(folder).settings
-        own, theirs = (replace(each, attached={}).as_dict() for each in (settings, other))
-        if clashes := [f"{n}={theirs[n]}, not {own[n]}" for n in own if own[n] != theirs[n]]:
+        if clashes := replace(other, attached={}).clashes(replace(settings, attached={})):
             raise StorageError(
-                f"{folder} was made with {'; '.join(clashes)} as {folders[0]} was. "
+                f"{folder} was made with {clashes} as {folders[0]} was. "
                 "`omsfast convert` describes an index under other settings"
             )
         for name, (metric, size, weight) in other.attached.items():

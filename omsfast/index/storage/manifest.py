@@ -11,12 +11,14 @@ from typing import Any
 import numpy as np
 
 from omsfast.errors import StorageError
+from omsfast.features.surface.network import Network
 from omsfast.index.settings import Settings
 from omsfast.index.storage.entries import FileEntry, LookupEntry, StoredFile, packed
 from omsfast.runtime.files import write_whole
 
 FORMAT = 2
 NAME = "manifest.json"
+NETWORK = "omsfast-network.npz"  # the weights that make the index's surface rings
 
 
 @dataclass(frozen=True)
@@ -31,6 +33,7 @@ class Manifest:
     lookups: tuple[LookupEntry, ...] = ()
     normaliser: dict[str, Any] | None = None  # None while it is provisional
     model: FileEntry | None = None
+    network: StoredFile | None = None
     origin: str | None = None  # the index and commit that it was converted from
     format: int = FORMAT  # as it was read; every commit writes the present one
 
@@ -40,8 +43,8 @@ class Manifest:
 
     @property
     def entries(self) -> tuple[StoredFile, ...]:
-        model = (self.model,) if self.model else ()
-        return *self.segments, *self.layouts, *self.lookups, *model
+        single = filter(None, (self.model, self.network))
+        return *self.segments, *self.layouts, *self.lookups, *single
 
     @property
     def files(self) -> set[str]:
@@ -85,6 +88,9 @@ def _parsed(folder: Path, data: bytes) -> Manifest:
             raise ValueError("its checksum does not match")
     except (ValueError, KeyError, TypeError) as error:
         raise StorageError(f"{folder / NAME} is damaged, or not omsfast's: {error}") from None
+    if content.get("network"):
+        content["network"] = StoredFile(NETWORK, *map(content["network"].get, ("size", "crc32")))
+        content["settings"]["network"] = _read_network(folder, content["network"])
     content["settings"] = Settings.from_dict(content["settings"])
     for kind in "segments", "layouts":
         content[kind] = tuple(map(_entry, content[kind]))
@@ -113,6 +119,15 @@ def summary(folder: Path) -> dict[str, Any]:
         "normaliser": normaliser,
         **({"trained": {"examples": manifest.model.rows}} if manifest.model else {}),
     }
+
+
+def _read_network(folder: Path, entry: StoredFile) -> Network:
+    path = folder / entry.file
+    if not path.exists() or zlib.crc32(data := path.read_bytes()) != entry.crc32:
+        raise StorageError(
+            f"{path} is missing or damaged; copy it from an index of the same release of omsfast"
+        )
+    return Network.from_bytes(data)
 
 
 def _entry(stored: dict[str, Any]) -> FileEntry:

@@ -18,9 +18,9 @@ from omsfast.features.records import as_records, by_name
 from omsfast.index.normaliser import settled
 from omsfast.index.settings import Settings
 from omsfast.index.storage import hdf5, lookup
-from omsfast.index.storage.entries import FileEntry, LookupEntry
+from omsfast.index.storage.entries import FileEntry, LookupEntry, StoredFile
 from omsfast.index.storage.layouts import next_span, with_new_layout
-from omsfast.index.storage.manifest import NAME, Manifest, read_manifest, write_manifest
+from omsfast.index.storage.manifest import NAME, NETWORK, Manifest, read_manifest, write_manifest
 from omsfast.index.storage.rows import NEW_ID, Rows
 from omsfast.index.storage.snapshot import MERGE_AT, Snapshot
 from omsfast.runtime.files import PARTIAL, write_whole
@@ -41,13 +41,17 @@ def create(folder: Path, settings: Settings, **fields: Any) -> None:
     # What an interrupted creation leaves behind is no obstacle.
     if folder.exists() and (
         not folder.is_dir()
-        or any(not path.name.endswith((_LOCK, PARTIAL)) for path in folder.iterdir())
+        or any(not path.name.endswith((_LOCK, NETWORK, PARTIAL)) for path in folder.iterdir())
     ):
         raise StorageError(f"{folder} exists and is not an index; choose a new or empty folder")
     folder.mkdir(parents=True, exist_ok=True)
     with _locked(folder):
         if (folder / NAME).exists():
             raise StorageError(f"{folder} already holds an index")
+        if (network := settings.recipe.network) is not None:
+            weights = network.to_bytes()
+            write_whole(folder / NETWORK, weights)
+            fields["network"] = StoredFile(NETWORK, len(weights), zlib.crc32(weights))
         write_manifest(folder, Manifest(secrets.token_hex(4), settings, **fields))
 
 
