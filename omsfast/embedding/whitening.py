@@ -10,10 +10,17 @@ from omsfast.runtime.memory import Array
 Whitening = dict[str, Any]
 
 _LEARNT = "floor_", "centre_", "level_matrix_", "shape_matrix_"
+_FULL_POWER = 0.42
+_EXAMPLES_A_CHANNEL = 6  # that whiten at half of that power
 
 
 def fit_whitening(rings: Array, log: bool, labels: Array | None) -> Whitening:
-    whitener = Whitener(log=log, orientations=rings.shape[-1]).fit(rings, labels)
+    power = None
+    if labels is not None and not log:
+        # Such rings are spread well already, and few examples would be drawn closer to each other
+        # than any new image is to them.
+        power = _FULL_POWER * len(rings) / (len(rings) + _EXAMPLES_A_CHANNEL * rings.shape[1])
+    whitener = Whitener(log=log, power=power, orientations=rings.shape[-1]).fit(rings, labels)
     return {"log": log} | {name: np.asarray(getattr(whitener, name)).tolist() for name in _LEARNT}
 
 
