@@ -4,6 +4,7 @@ Extractors import their kernels when they first run, so opening an index loads n
 """
 
 import functools
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Literal
@@ -69,7 +70,11 @@ PHOTO_DESCRIPTORS = {
     "moments": Descriptor((7,), "euclidean", 0),
     "outline": Descriptor((15,), "euclidean", 0),
 }
-PHOTO_WEIGHTS = {GABOR: 2.0} | {name: each.weight for name, each in PHOTO_DESCRIPTORS.items()}
+PHOTO_WEIGHTS = {
+    GABOR: 2.0,
+    **{name: each.weight for name, each in PHOTO_DESCRIPTORS.items()},
+    SURFACE: 2.0,
+}
 
 
 def gabor_descriptor(bank: GaborBank, exact: bool, ignore_contrast: bool) -> dict[str, Descriptor]:
@@ -96,10 +101,16 @@ def surface_descriptor(network: Network, colour: bool) -> dict[str, Descriptor]:
     return {SURFACE: descriptor}
 
 
-def photo_descriptors(names: tuple[str, ...]) -> dict[str, Descriptor]:
-    """They share an extractor, because they share the planes that it prepares."""
-    extractor = functools.partial(_extract_photo, names)
-    return {name: replace(PHOTO_DESCRIPTORS[name], extractor=extractor) for name in names}
+def photo_descriptors(names: tuple[str, ...], network: Network | None) -> dict[str, Descriptor]:
+    """Those of `PHOTO_DESCRIPTORS` share an extractor, because they share the planes it makes."""
+    shared = tuple(name for name in names if name in PHOTO_DESCRIPTORS)
+    extractor = functools.partial(_extract_photo, shared)
+    descriptors = {name: replace(PHOTO_DESCRIPTORS[name], extractor=extractor) for name in shared}
+    if network is not None and SURFACE in names:
+        # Photos are upright, so trying turns gains nothing, and a flat vector is quicker.
+        flat = functools.partial(_extract_flat_surface, network)
+        descriptors[SURFACE] = Descriptor((math.prod(network.shape(False)),), "cosine", 2, flat)
+    return descriptors
 
 
 def _extract_gabor(
@@ -126,6 +137,13 @@ def _extract_surface(
     from omsfast.features.surface.rings import surface_rings
 
     return {SURFACE: surface_rings(pictures, network, colour, pool)}
+
+
+def _extract_flat_surface(
+    network: Network, pictures: list["Picture"], gains: Array, pool: ThreadPool
+) -> dict[str, Array]:
+    rings = _extract_surface(network, False, pictures, gains, pool)[SURFACE]
+    return {SURFACE: rings.reshape(len(rings), -1)}
 
 
 def _extract_photo(

@@ -155,7 +155,7 @@ def _levelled(picture: Picture, recipe: Recipe, strict: bool) -> tuple[Picture, 
     low, high = extremes(picture) if wide else (0.0, 0.0)
     if max(-low, high) >= _LARGEST_SAMPLE:
         raise InputError(f"it has a pixel beyond {_LARGEST_SAMPLE:g}")
-    if recipe.network and not recipe.descriptors:  # surface rings need no white, and no gain
+    if recipe.is_surface:  # surface rings need no white, and no gain
         if recipe.colour and samples.ndim == 3:
             return _from_black(picture, recipe, max(-low, high)), 1
         return _in_safe_span(picture, low, high)[0], 1

@@ -8,7 +8,7 @@ from numbers import Real
 from omsfast.errors import InputError, whole_number
 from omsfast.features.descriptors import (
     GABOR,
-    PHOTO_DESCRIPTORS,
+    PHOTO_WEIGHTS,
     Descriptor,
     gabor_descriptor,
     photo_descriptors,
@@ -32,7 +32,7 @@ class Recipe:
         tile: Describe squares of this side, rather than whole images.
         stride: The step between tiles; by default their side.
         descriptors: The photo descriptors to take besides Gabor's.
-        network: Take its surface rings in place of Gabor's features.
+        network: It makes surface rings: one of `descriptors`, or without any, the only descriptor.
         colour: Add rings of colour to those.
     """
 
@@ -52,8 +52,8 @@ class Recipe:
             raise InputError(f"bank must be a GaborBank, not {type(self.bank).__name__}")
         if not isinstance(self.network, Network | None):
             raise InputError(f"network must be a Network, not {type(self.network).__name__}")
-        if self.colour and self.network is None:
-            raise InputError("colour is for surface rings")
+        if self.colour and not self.is_surface:
+            raise InputError("colour is for surface rings; photos have it in any case")
         if self.stride is not None and self.tile is None:
             raise InputError("stride needs tile")
         plain: dict[str, object] = {
@@ -61,12 +61,14 @@ class Recipe:
             "ignore_contrast": bool(self.ignore_contrast),
             "colour": bool(self.colour),
         }
-        if unknown := {*self.descriptors} - {GABOR, *PHOTO_DESCRIPTORS}:
+        if unknown := {*self.descriptors} - PHOTO_WEIGHTS.keys():
             raise InputError(
                 f"there is no descriptor called {min(unknown)}; "
-                f"choose among {', '.join([GABOR, *PHOTO_DESCRIPTORS])}"
+                f"choose among {', '.join(PHOTO_WEIGHTS)}"
             )
-        plain["descriptors"] = tuple(name for name in PHOTO_DESCRIPTORS if name in self.descriptors)
+        plain["descriptors"] = tuple(
+            n for n in PHOTO_WEIGHTS if n in self.descriptors and n != GABOR
+        )
         if self.value_range is not None:
             plain["value_range"] = _checked_range(self.value_range)
         for name in "max_side", "tile":
@@ -83,11 +85,15 @@ class Recipe:
     @functools.cached_property
     def computed(self) -> dict[str, Descriptor]:
         """Every descriptor that it takes. The first is the main one, which is of rings."""
-        if self.network is None:
-            main = gabor_descriptor(self.bank, self.exact, self.ignore_contrast)
-        else:
-            main = surface_descriptor(self.network, self.colour)
-        return main | photo_descriptors(self.descriptors)
+        if self.network is not None and self.is_surface:
+            return surface_descriptor(self.network, self.colour)
+        main = gabor_descriptor(self.bank, self.exact, self.ignore_contrast)
+        return main | photo_descriptors(self.descriptors, self.network)
+
+    @property
+    def is_surface(self) -> bool:
+        """Whether surface rings are all that it takes, so that its bank has no use."""
+        return self.network is not None and not self.descriptors
 
     @property
     def shapes(self) -> dict[str, tuple[int, ...]]:
@@ -99,9 +105,9 @@ class Recipe:
 
     def misfit(self, height: int, width: int) -> str | None:
         """Why an image of this size is too small, if it is."""
-        if self.network is None:
-            return self.bank.misfit(height, width)
-        if min(height, width) < LEAST_SIDE:
+        if not self.is_surface and (misfit := self.bank.misfit(height, width)):
+            return misfit
+        if self.network is not None and min(height, width) < LEAST_SIDE:
             return f"{width}x{height} is too small: surface rings need {LEAST_SIDE} pixels a side"
         return None
 

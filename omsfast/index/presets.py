@@ -6,7 +6,7 @@ from typing import Any
 
 from omsfast.embedding.weights import checked_weights
 from omsfast.errors import InputError
-from omsfast.features.descriptors import PHOTO_DESCRIPTORS, PHOTO_WEIGHTS
+from omsfast.features.descriptors import GABOR, PHOTO_WEIGHTS, SURFACE
 from omsfast.features.gabor.bank import GaborBank
 from omsfast.features.recipe import Recipe
 from omsfast.features.surface.network import Network
@@ -14,7 +14,7 @@ from omsfast.index.settings import Settings
 
 DEFAULT_PRESET = "surface"
 
-_GABOR = {"network": None, "colour": False, "rerank": None}
+_GABOR = {"colour": False, "rerank": None}
 _UNFUSED = {"descriptors": (), "weights": None}
 PRESETS: dict[str, dict[str, Any]] = {
     "surface": _UNFUSED | {"whiten": False, "substeps": 2, "rerank": True},
@@ -25,7 +25,7 @@ PRESETS: dict[str, dict[str, Any]] = {
         "polarity": True,
         "substeps": 1,
         "max_side": 384,
-        "descriptors": tuple(PHOTO_DESCRIPTORS),
+        "descriptors": tuple(PHOTO_WEIGHTS),
         "weights": PHOTO_WEIGHTS,
     },
 }
@@ -45,10 +45,9 @@ def new_settings(
 
 def implied_preset(options: Mapping[str, Any]) -> str:
     """An option that shapes Gabor features asks for them."""
-    given = {name for name, value in options.items() if value is not None}
-    is_gabor = given & (_FOR_GABOR - {"exact"} | {"whiten"})
-    is_gabor = is_gabor or options.get("exact") or options.get("ignore_contrast")
-    return "texture" if is_gabor else DEFAULT_PRESET
+    switches = "exact", "ignore_contrast"
+    is_given = any(options.get(name) is not None for name in {*_FOR_GABOR, "whiten"} - {*switches})
+    return "texture" if is_given or any(map(options.get, switches)) else DEFAULT_PRESET
 
 
 def changed(
@@ -64,16 +63,30 @@ def changed(
         raise InputError(f"an index has no setting called {min(unknown)}")
     if options.get("shape") is not None and (preset or bank or options.keys() & _FOR_IMAGES):
         raise InputError("shape is for rings of your own, and takes no preset or image setting")
-    method |= PRESETS.get(preset or "", {}) | (asdict(bank) if bank else {})
-    if preset == "surface":  # an index keeps the weights that it was made with
-        method["network"] = method["network"] or Network.shipped()
-    if method["network"] is not None:
+    method |= _method_of(preset, settings) | (asdict(bank) if bank else {})
+    is_surface = preset == "surface" if preset else settings.recipe.is_surface
+    if is_surface:
         _refuse_gabor_options(options | {"bank": bank})
         options["ignore_contrast"] = False  # the network does so in any case
-    weights = _weights(method["weights"], options)
-    if weights != method["weights"]:
+    if (weights := _weights(method["weights"], options)) != method["weights"]:
         method["rerank"] = None
-    return Settings.from_dict(method | options | {"weights": weights})
+    method |= options | {"weights": weights}
+    if is_surface or SURFACE in method["descriptors"]:  # an index keeps the weights that made it
+        method["network"] = method["network"] or Network.shipped()
+    elif options.get("network"):
+        raise InputError("network is for surface rings")
+    else:
+        method["network"] = None
+    return Settings.from_dict(method)
+
+
+def _method_of(preset: str | None, settings: Settings) -> dict[str, Any]:
+    method = PRESETS.get(preset or "", {})
+    if preset == "photo" and settings.weights is not None and SURFACE not in settings.weights:
+        # Naming the preset of a photo index that was made without surface rings is no clash.
+        weights = {name: weight for name, weight in PHOTO_WEIGHTS.items() if name != SURFACE}
+        return method | {"descriptors": tuple(weights), "weights": weights}
+    return method
 
 
 def _refuse_gabor_options(options: Mapping[str, Any]) -> None:
@@ -91,8 +104,7 @@ def _weights(
     if isinstance(chosen := options.get("descriptors"), str):
         raise InputError(f"descriptors must be a list of names, not {chosen!r}")
     if chosen:  # what is chosen counts, even if the preset gives it no weight
-        main = next(iter(PHOTO_WEIGHTS))
-        weights = {main: 0} | {name: PHOTO_WEIGHTS.get(name) or 1 for name in chosen}
+        weights = {GABOR: 0} | {name: PHOTO_WEIGHTS.get(name) or 1 for name in chosen}
     if changes := options.get("weights"):
         if weights is None and "descriptors" not in options:
             raise InputError("weights are for an index of the photo preset")

@@ -70,6 +70,8 @@ class Settings:
             store("shape", _checked_shape(self.shape))
         elif self.period != 180:
             raise InputError("period is for rings of your own, so it needs shape")
+        if taken := self.attached.keys() & self.recipe.computed.keys():
+            raise InputError(f"this preset has a descriptor of its own called {min(taken)}")
         store("substeps", self.turns.substeps)
         if self.weights is not None:
             store("weights", checked_weights(self.weights, self.recipe.computed))
@@ -93,13 +95,10 @@ class Settings:
         return flat
 
     def as_dict(self) -> dict[str, Any]:
-        """For JSON. A network is named by its digest, and leaves the bank without a use."""
-        flat = copy.deepcopy(self.flattened() | {"network": None})
-        if self.recipe.network is None:
-            return flat
-        unused = asdict(self.recipe.bank).keys() | {"exact", "ignore_contrast"}
-        used = {name: value for name, value in flat.items() if name not in unused}
-        return used | {"network": self.recipe.network.digest}
+        """For JSON, without what has no use. A network is named by its digest."""
+        flat = self.flattened() | {"network": self.recipe.network and self.recipe.network.digest}
+        unused = [*asdict(self.recipe.bank), "exact", "ignore_contrast"] * self.recipe.is_surface
+        return copy.deepcopy({name: value for name, value in flat.items() if name not in unused})
 
     def clashes(self, other: "Settings") -> str:
         """How these settings differ from the other ones, in words; nothing if they do not."""
@@ -188,7 +187,7 @@ class Settings:
     def with_attached(self, name: str, size: int, metric: Any, weight: float | None) -> Self:
         """A new name is by default compared by cosine, and weighs as much as all built-in ones."""
         is_word = re.fullmatch(r"[A-Za-z]\w{0,63}", name, re.ASCII)
-        if not is_word or name in _RESERVED or name == self.main:
+        if not is_word or name in {*_RESERVED, self.main} - self.attached.keys():
             raise InputError(
                 f"{name!r} is taken, or no word of letters and digits; choose another name"
             )

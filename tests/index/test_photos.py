@@ -58,6 +58,8 @@ def fused(features, weights):
             logs = np.log(values + 1e-5)
             scores = (logs - logs.mean((0, 3), keepdims=True)) / logs.std((0, 3), keepdims=True)
             own = reference.distances(scores, scores)
+        elif name == "surface":
+            own = distance.cdist(values, values)
         elif PHOTO_DESCRIPTORS[name].metric == "jeffrey":
             own = reference.jeffrey(values, values)
         else:
@@ -118,7 +120,7 @@ def test_a_grey_scan_finds_its_texture_in_either_tint(index, paths):
     assert hits[0].path == str(paths[0])
     assert {hit.label[-9:] for hit in hits} == {"texture00"}
     assert {hit.parts["colour"] for hit in hits} == {0}
-    no_gabor = dict.fromkeys(("gabor", "lbp"), 0)
+    no_gabor = dict.fromkeys(("gabor", "lbp", "surface"), 0)
     unknown = index.search(Image.open(paths[0]).convert("L"), 3, weights=no_gabor, rerank=False)[0]
     assert [hit.id for hit in unknown] == [0, 1, 2]
     features = index.table(normalised=False)[1]
@@ -246,7 +248,7 @@ def test_training_is_stored_used_and_forgotten(run, index, paths, tmp_path):
         in run("train", "index", "--labels", "labels.csv", "--keep", 0.5).stdout
     )
     kept = sum(values.shape[1] for name, values in index.table()[1].items() if name != "gabor")
-    assert 250 < kept <= 270
+    assert 314 < kept <= 334
     assert index.search(paths[0], 5) != before
     assert "too high" in run("evaluate", "index", "--no-cluster", "--method", "default").stderr
 

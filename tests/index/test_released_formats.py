@@ -75,3 +75,11 @@ def test_a_write_keeps_every_row(name):
     np.testing.assert_equal(index.stored_features([item.id for item in items]), features)
     (hits,) = index.search("query.jpg", 1, box=(0, 0, 40, 40) if name == "tiles" else None)
     assert hits[0].path.endswith("query.jpg")
+
+
+@pytest.mark.parametrize("preset", ["texture", "paper", "photo"])
+def test_the_command_that_made_an_index_still_updates_it(run, preset):
+    before = omsfast.Index.open(preset).settings
+    for option in [], ["--preset", preset]:
+        run("index", "images", "-o", preset, *option)
+    assert omsfast.Index.open(preset).settings == before

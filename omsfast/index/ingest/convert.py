@@ -33,8 +33,8 @@ def converted_settings(old: Settings, **options: Any) -> Settings:
     kept = {name: value for name, value in kept.items() if value}
     if recipe.tile:  # tiles keep their ids only if they keep their places
         kept["max_side"] = recipe.max_side
-    preset = {"preset": implied_preset(options)}
-    return replace(new_settings(**preset | kept | options), attached=old.attached)
+    kept["preset"] = implied_preset(options)
+    return replace(new_settings(**kept | options), attached=old.attached)
 
 
 def convert(source: Path, target: Path, settings: Settings, job: Job) -> Report:
