@@ -8,6 +8,6 @@ To write a kernel, read:
 4. `memory.py`, `rounding.py`, `files.py` and `forks.py`: small tools.
 
 Beneath those, `compiler.py` arranges Numba's compiler, `cache.py` keeps its results for the
-`processors.py` that can run them, `codegen.py` compiles generated code, and `user_metric.py` lets
+`processors.py` that can run them, `codegen.py` compiles generated code, and `linking.py` lets
 users' own Numba code call ours. No other package imports Numba's internals or llvmlite.
 """

@@ -114,6 +114,17 @@ def test_it_pickles(rng):
     assert_array_equal(matrix(pickle.loads(pickle.dumps(distance)), X, X), matrix(distance, X, X))
 
 
+def test_what_users_caches_of_the_first_release_refer_to_is_still_there():
+    from llvmlite import binding
+
+    from omsfast.matching.pair_call import DistanceType
+
+    kind = numba.typeof(omsfast.pair_distance(8))
+    assert (type(kind), kind.__module__) == (DistanceType, "omsfast.runtime.linking")
+    assert kind.name == "pair_distance_d6aba84523951bc"
+    assert binding.address_of_symbol("omsfast_directory")
+
+
 USER = """
 import sys, numba, numpy as np, omsfast
 

@@ -45,7 +45,7 @@ _writing = held_across_forks(threading.Lock())
 llvmlite.binding.add_symbol(_SYMBOL, _directory.ctypes.data)
 
 
-class MetricType(types.Callable, types.Dummy):
+class DistanceType(types.Callable, types.Dummy):
     """An object whose `_numba_type_` is one of these can be called in compiled code.
 
     Args:
@@ -86,7 +86,7 @@ class MetricType(types.Callable, types.Dummy):
         return [], True
 
     def get_impl_key(self, _: Any) -> Any:
-        return MetricType
+        return DistanceType
 
 
 def _is_real_array(kind: Any) -> bool:
@@ -94,11 +94,11 @@ def _is_real_array(kind: Any) -> bool:
     return isinstance(kind, types.Array) and kind.ndim > 0 and isinstance(kind.dtype, real)
 
 
-register_model(MetricType)(models.OpaqueModel)
-unbox(MetricType)(lambda kind, value, boxing: NativeValue(boxing.context.get_dummy_value()))
+register_model(DistanceType)(models.OpaqueModel)
+unbox(DistanceType)(lambda kind, value, boxing: NativeValue(boxing.context.get_dummy_value()))
 
 
-@lower_builtin(MetricType, MetricType, types.Array, types.Array)
+@lower_builtin(DistanceType, DistanceType, types.Array, types.Array)
 def _emit_call(context: Any, builder: Any, called: Any, values: Any) -> Any:
     """Write `metric(x, y)` into a user's function."""
     metric, *items = called.args
