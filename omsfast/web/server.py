@@ -1,6 +1,7 @@
 """Put the endpoints and the page behind their guards, and listen."""
 
 import ipaddress
+import mimetypes
 import socket
 from collections.abc import Sequence
 
@@ -73,6 +74,9 @@ def server_for(service: Service, listener: socket.socket, names: Sequence[str]) 
     queues.attach(app, service)
     app.include_router(api.router)
     app.include_router(page.router)
+    # Windows' registry may call these plain text, which browsers refuse to use.
+    mimetypes.add_type("text/javascript", ".js")
+    mimetypes.add_type("text/css", ".css")
     app.mount("/static", StaticFiles(directory=page.STATIC))
     config = uvicorn.Config(
         app,

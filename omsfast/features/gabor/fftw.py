@@ -32,7 +32,10 @@ def estimated_plan(source: Array, target: Array) -> tuple[EntryPoint, object]:
 
 
 def _load_extension() -> Any:
-    """Without its package, whose wrappers of SciPy and Dask would double a command's start-up."""
+    """Without its package, whose wrappers of SciPy and Dask would double a command's start-up.
+
+    The package prepares nothing for it. On Windows, FFTW's DLLs lie beside it, where Python looks.
+    """
     if "pyfftw" in sys.modules or not (package := importlib.util.find_spec("pyfftw")):
         return importlib.import_module(_EXTENSION)
     spec = importlib.machinery.PathFinder.find_spec(_EXTENSION, package.submodule_search_locations)
