@@ -3,7 +3,6 @@
 Set NUMBA_NUM_THREADS=1 for one thread.
 """
 
-import os
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache, partial
@@ -17,7 +16,7 @@ from scipy import fft
 
 import omsfast
 from benchmarks import peers
-from benchmarks.measure import THREADS, best_times, main, ratio, report, run
+from benchmarks.measure import THREADS, best_times, cold, main, ratio, report, run
 
 GRAVEL = Path(__file__).parents[1] / "data/samples/gravel.png"
 CAMERA = 4000, 6000
@@ -169,7 +168,7 @@ def files(_):
 
 def first_calls(_):
     with tempfile.TemporaryDirectory() as folder:
-        cold = os.environ | {"NUMBA_CACHE_DIR": folder}
+        fresh = cold(folder)
         photo(256, 384).save(path := f"{folder}/photo.jpg")
         for work, preset in (
             ("the first texture, compilation included", "texture"),
@@ -177,7 +176,7 @@ def first_calls(_):
             ("a texture in a new process", "texture"),
             ("a photo in a new process", "photo"),
         ):
-            report(work, f"{float(run('-c', FIRST_CALL, preset, path, env=cold)[2]):.1f} s")
+            report(work, f"{float(run('-c', FIRST_CALL, preset, path, **fresh)[2]):.1f} s")
 
 
 if __name__ == "__main__":

@@ -2,6 +2,7 @@
 
 import argparse
 import os
+import shutil
 import subprocess
 import sys
 import time
@@ -42,6 +43,13 @@ def run(*arguments, **options):
 
 def command(*arguments, **options):
     return run("-m", "omsfast", *arguments, **options)
+
+
+def cold(folder):
+    """Options for `run` in a folder, with a copy of the package that has no kernels cached."""
+    package = Path(omsfast.__file__).parent
+    shutil.copytree(package, Path(folder, "omsfast"), ignore=shutil.ignore_patterns("*.kernel"))
+    return {"cwd": folder, "env": os.environ | {"NUMBA_CACHE_DIR": "", "XDG_CACHE_HOME": folder}}
 
 
 def report(work, result, target=""):

@@ -1,6 +1,5 @@
 """Speed as ratios to the peers, in one run and on equal threads."""
 
-import os
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
@@ -16,7 +15,17 @@ from PIL import Image
 
 import omsfast
 from benchmarks import peers
-from benchmarks.measure import THREADS, best_times, command, main, ratio, real_tiles, report, run
+from benchmarks.measure import (
+    THREADS,
+    best_times,
+    cold,
+    command,
+    main,
+    ratio,
+    real_tiles,
+    report,
+    run,
+)
 from benchmarks.suites.common import rings
 from omsfast.runtime.simd.lanes import fma, load, total
 from omsfast.runtime.simd.vector import LANES
@@ -195,18 +204,24 @@ def clustering(data):
 
 def start_up(_):
     with tempfile.TemporaryDirectory() as folder:
-        cold = os.environ | {"NUMBA_CACHE_DIR": folder}
+        fresh = cold(folder)
         report(
             "the first demo, compilation included",
-            f"{command('demo', cwd=folder, env=cold)[0]:.1f} s",
-            "30 s",
+            f"{command('demo', **fresh)[0]:.1f} s",
+            "10 s",
         )
-        command("index", SAMPLES / "samples", "-o", "index", cwd=folder)
+    with tempfile.TemporaryDirectory() as folder:
+        fresh = cold(folder)
+        index = command("index", SAMPLES / "samples", "-o", "index", **fresh)[0]
+        search = command("search", "index", SAMPLES / "samples/brick.png", **fresh)[0]
+        report("the first index and search", f"{index + search:.1f} s", "8 s")
+        cluster = command("cluster", "index", "-k", 2, **fresh)[0]
+        report("the first cluster after those", f"{cluster:.1f} s", "6 s")
         lines = {
             "import omsfast": (partial(run, "-c", "import omsfast"), 0.1),
             "omsfast --help": (partial(command, "--help"), 0.3),
             "omsfast search, small index": (
-                partial(command, "search", "index", SAMPLES / "samples/brick.png", cwd=folder),
+                partial(command, "search", "index", SAMPLES / "samples/brick.png", **fresh),
                 1.5,
             ),
         }

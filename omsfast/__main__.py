@@ -1,3 +1,3 @@
-from omsfast.cli import main
+from omsfast.cli import run
 
-main(prog_name="omsfast")
+run()

@@ -34,6 +34,15 @@ class ClusterError(OmsfastError):
     """A Dask cluster is out of reach, or cannot do its part."""
 
 
+class MissingExtraError(OmsfastError, ImportError):
+    """An optional dependency is not installed."""
+
+    def __init__(self, what: str, extra: str) -> None:
+        super().__init__(
+            f'{what} the {extra} extra: pip install ".[{extra}]" in a clone of omsfast'
+        )
+
+
 def whole_number(name: str, value: object, least: int, most: int | None = None) -> int:
     """`value` as an int, or an error that says what `name` may be."""
     if isinstance(value, int | Integral) and not isinstance(value, bool):  # int is quicker to tell

@@ -7,12 +7,9 @@ import dataclasses
 from typing import Any
 
 import numpy as np
-from matplotlib import colormaps
-from matplotlib.figure import Figure
-from matplotlib.lines import Line2D
 from numpy.typing import ArrayLike
 
-from omsfast.errors import ImageError, InputError
+from omsfast.errors import ImageError, InputError, MissingExtraError
 from omsfast.features.gabor.bank import GaborBank
 from omsfast.features.gabor.unfolded import frequency_response, magnitudes
 from omsfast.features.pieces import Piece, Request, pieces_of
@@ -24,6 +21,13 @@ from omsfast.matching.pairs import match
 from omsfast.matching.rings import as_ring_pair
 from omsfast.matching.turns import MOST_SUBSTEPS, Turns
 from omsfast.runtime.memory import Array, require_memory
+
+try:
+    from matplotlib import colormaps
+    from matplotlib.figure import Figure
+    from matplotlib.lines import Line2D
+except ModuleNotFoundError:
+    raise MissingExtraError("plots need", "plots") from None
 
 __all__ = ["plot_bank", "plot_responses", "plot_turns"]
 

@@ -3,6 +3,8 @@
 Commands import the library when they run, so that `--help` does not wait for it.
 """
 
+import atexit
+import contextlib
 import gc
 import io
 import logging
@@ -17,6 +19,7 @@ from omsfast.cli import (
     classifying,
     clustering,
     comparing,
+    compiling,
     demo,
     duplicates,
     evaluating,
@@ -83,10 +86,31 @@ def main() -> None:
         sys.stdout.reconfigure(errors="backslashreplace")
 
 
+def run() -> None:
+    """The program. It ends without taking the interpreter and LLVM apart, a third of a search."""
+    status: list[int] = []
+
+    @atexit.register  # first, so that it runs after all other handlers
+    def leave() -> None:
+        with contextlib.suppress(Exception):  # then Python exits as usual, and reports it
+            sys.stdout.flush()
+            sys.stderr.flush()
+            if status:
+                os._exit(*status)
+
+    try:
+        main(prog_name="omsfast")
+    except SystemExit as end:
+        if isinstance(end.code, int):
+            status.append(end.code)
+        raise
+
+
 for _command in (
     classifying.classify,
     clustering.cluster,
     comparing.distances,
+    compiling.compile_kernels,
     duplicates.duplicates,
     demo.demo,
     evaluating.evaluate,

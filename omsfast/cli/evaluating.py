@@ -194,6 +194,8 @@ def evaluate(
     _check_usage(what)
     from omsfast.report.score_tables import formatted
 
+    if plots:  # now, so that a missing extra is reported before the work
+        from omsfast.report.score_plots import plot_results
     results = omsfast.evaluate(track=partial(tracked, unit="items"), **options.given(what))
     shown = {*show, *["splits"] * (len(what["test"]) > 1)}
     further = [name for name in ("splits", "classes", "confusion") if name in shown]
@@ -201,8 +203,6 @@ def evaluate(
     for path in outputs:
         write_whole(path, formatted(results, tables, _FORMATS[path.suffix.lower()]).encode())
     for path in plots:
-        from omsfast.report.score_plots import plot_results
-
         plot_results(path, results, "confusion" in show)
     for note in results.notes:
         say(printable(note))

@@ -6,10 +6,9 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
 
-import matplotlib
 import numpy as np
-from matplotlib.figure import Figure
 
+from omsfast.errors import MissingExtraError
 from omsfast.evaluation.classification import CLASSIFIERS
 from omsfast.evaluation.perturbations import PERTURBATIONS
 from omsfast.evaluation.results import Record, Results, title
@@ -17,6 +16,12 @@ from omsfast.evaluation.scores import RECALL_LEVELS
 from omsfast.report.score_tables import confusion_matrices, heading
 from omsfast.runtime.files import MARK, write_whole
 from omsfast.runtime.text import printable
+
+try:
+    import matplotlib
+    from matplotlib.figure import Figure
+except ModuleNotFoundError:
+    raise MissingExtraError("plots need", "plots") from None
 
 _COLUMNS = 2
 _MOST_NAMED_CLASSES = 25

@@ -7,9 +7,9 @@ read, and raise on a damaged file.
 import contextlib
 import functools
 import hashlib
-import os
 import re
 import sys
+import tempfile
 from pathlib import Path
 
 import llvmlite
@@ -20,13 +20,21 @@ _PACKAGE = Path(__file__).parents[1]
 _IMPORT = re.compile(rb"^ *(?:from|import) (omsfast[\w.]*)", re.MULTILINE)
 _VERSIONS = sys.implementation.cache_tag, numba.__version__, llvmlite.__version__
 _CHECKSUM_BYTES = 32
+# All of these are read, and the first that can be is written.
+_FOLDERS = [
+    *([Path(numba.config.CACHE_DIR, "omsfast").absolute()] if numba.config.CACHE_DIR else []),
+    _PACKAGE / "__pycache__" / "kernels",
+    Path(AppDirs("numba", False).user_cache_dir, "omsfast"),
+]
 
 
-def folders() -> list[Path]:
-    """All of them are read, and the first that can be is written."""
-    chosen = [Path(numba.config.CACHE_DIR, "omsfast")] if numba.config.CACHE_DIR else []
-    personal = Path(AppDirs("numba", False).user_cache_dir, "omsfast")
-    return [*chosen, _PACKAGE / "__pycache__" / "kernels", personal]
+def writable_folder() -> Path | None:
+    for folder in _FOLDERS:
+        with contextlib.suppress(OSError):
+            folder.mkdir(parents=True, exist_ok=True)
+            tempfile.TemporaryFile(dir=folder).close()
+            return folder
+    return None
 
 
 class Entries:
@@ -38,7 +46,7 @@ class Entries:
         self._stamp = _source_digest(module)
 
     def load(self, variant: object) -> bytes | None:
-        for folder in folders():
+        for folder in _FOLDERS:
             with contextlib.suppress(OSError):
                 stored = (folder / self._file_name(variant)).read_bytes()
                 code = stored[_CHECKSUM_BYTES:]
@@ -51,11 +59,9 @@ class Entries:
 
         The checksum gives away a file that a kill or a rival process has left half written.
         """
-        for folder in folders():
+        if folder := writable_folder():
             with contextlib.suppress(OSError):
-                os.makedirs(folder, exist_ok=True)
                 (folder / self._file_name(variant)).write_bytes(self._checksum(code) + code)
-                return
 
     def _file_name(self, variant: object) -> str:
         digest = hashlib.sha256(repr((self.name, variant, _VERSIONS)).encode()).hexdigest()

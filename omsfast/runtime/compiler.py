@@ -16,6 +16,7 @@ from types import SimpleNamespace
 from typing import Any
 
 import numba
+from llvmlite import binding
 from numba.core import caching, ccallback, codegen, compiler, registry, runtime, serialize
 from numba.core.compiler_lock import global_compiler_lock
 
@@ -143,7 +144,16 @@ class _KernelCache(caching.NullCache):
         # Numba's own cache would import the whole compiler here, which a cached kernel never needs.
         runtime.rtsys.initialize(context)
         stored = _load(self._entries, str(signature))
-        return compiler.CompileResult._rebuild(context, *stored) if stored else None
+        if stored is None:
+            return None
+        (name, form, (machine_code, bitcode)), description, *rest = stored
+        # Numba would parse the bitcode to learn the symbols. Only calling kernels need it.
+        entry_points = description.llvm_cpython_wrapper_name, description.llvm_cfunc_wrapper_name
+        context.codegen()._engine._defined_symbols.update(entry_points)
+        library = name, form, (machine_code, binding.parse_assembly("").as_bitcode())
+        result = compiler.CompileResult._rebuild(context, library, description, *rest)
+        result.library._get_module_for_linking = lambda: binding.parse_bitcode(bitcode)
+        return result
 
     def save_overload(self, signature: Any, result: Any) -> None:
         if not result.library.has_dynamic_globals:  # those are addresses in this process

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from PIL import Image
 
 import omsfast
 
@@ -24,15 +25,26 @@ def own(indexed):
 
 
 @pytest.mark.usefixtures("indexed")
-def test_a_folder_and_its_index_score_alike(run, folder):
-    found, indexed = scores(run, folder, "--plot", "scores.png"), scores(run, "index")
+def test_a_folder_and_its_index_score_alike(run, folder, monkeypatch):
+    from omsfast.report import score_plots
+
+    drawn_bars, save = [], score_plots.save_figure
+
+    def record(figure, path):
+        drawn_bars.extend(bars[0].get_height() for bars in figure.axes[1].containers)
+        save(figure, path)
+
+    monkeypatch.setattr(score_plots, "save_figure", record)
+    answer = json.loads(run("evaluate", folder, "--plot", "scores.png", "--json").stdout)
+    found, indexed = answer["methods"], scores(run, "index")
     assert found["default"] == indexed["default"]
     assert (
         found["plain"]["r_precision"]
         < found["paper"]["r_precision"]
         <= found["default"]["r_precision"]
     )
-    assert Path("scores.png").stat().st_size > 10_000
+    assert drawn_bars == pytest.approx([100 * s["r_precision"] for s in answer["scores"]])
+    assert Image.open("scores.png").text["Software"] == "made by omsfast"
     assert "P@3" in run("evaluate", "index", "-k", 3).stdout
 
 

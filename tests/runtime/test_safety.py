@@ -228,3 +228,13 @@ def test_it_works_where_no_cache_can_be_written(copy):
         "NUMBA_CACHE_DIR": "",
     }
     assert [python(CALL, **place) for _ in range(2)] == ["1 0\n", "1 0\n"]
+
+
+def test_a_cached_kernel_can_be_linked_into_a_new_one(copy):
+    (copy / "second.py").write_text(
+        "from omsfast.caller import outer\nfrom omsfast.runtime.jit import kernel\n@kernel\n"
+        "def twice(): return 2 * outer()\n"
+    )
+    place = {"PYTHONPATH": str(copy.parent)}
+    assert python(CALL, **place) == "1 0\n"
+    assert python("from omsfast.second import *; print(twice());" + CALL, **place) == "2\n1 1\n"
