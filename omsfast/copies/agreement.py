@@ -34,6 +34,7 @@ _MOST_DETAIL_LOST = 0.45  # unrelated detail scores 1.4
 # Coarser grain gets a say only where the finer differs by no more than JPEG's rounding, in levels.
 _DETAIL_BLURS = 1.6, 4
 _QUANTISATION = 0.6
+_UNRELATED, _MOST_UNRELATED = 0.8, 0.2  # a block's score, and the share of blocks that may pass it
 _LEAST_DETAIL = 0.05  # levels; less is the rounding of a plain colour
 
 
@@ -100,10 +101,17 @@ def _share_detail(one: Array, other: Array, shared: Array) -> bool:
         plane = (strengths * [1, 0.3, 0.3, 1][: len(strengths)]).argmax()
         strength, lost = strengths[plane], _rms(first - second)[plane]
         if strength > _LEAST_DETAIL and lost <= _MOST_DETAIL_LOST * strength:
-            return True
+            return _is_shared_widely(first[plane], second[plane])
         if lost > _QUANTISATION:
             break
     return False
+
+
+def _is_shared_widely(first: Array, second: Array) -> bool:
+    """Each block's detail has one vote, or a bold frame or caption would speak for them all."""
+    strengths = np.maximum(_rms(first), _rms(second))
+    unrelated = _rms(first - second) > np.hypot(_UNRELATED * strengths, _QUANTISATION)
+    return bool(unrelated.sum() <= _MOST_UNRELATED * np.sum(strengths > _QUANTISATION))
 
 
 def _detail(plane: Array, shared: Array, blur: float) -> Array:

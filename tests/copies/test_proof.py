@@ -61,6 +61,10 @@ def in_bytes(values):
     return Image.fromarray(np.rint(values).clip(0, 255).astype(np.uint8))
 
 
+def framed(values):
+    return in_bytes(np.pad(values, 30, constant_values=255))
+
+
 def form(amount, ink="black"):
     image = Image.new("RGB", (260, 200), "white")
     draw, font = ImageDraw.Draw(image), ImageFont.load_default(16)
@@ -92,6 +96,7 @@ def test_one_digit_tells_forms_apart(change):
         (form("paid"), form("")),
         (form("paid", (200, 0, 0)), jpeg(form("paid", (0, 102, 0)), 90)),
         (in_bytes(grain(0, 1.5)), jpeg(in_bytes(grain(1, 1.5)), 90)),
+        (framed(grain(0, 2.5)), jpeg(zoomed(framed(grain(1, 2.5)), 0.8), 90)),
         (in_bytes(grain(0) + grain(1, 3) - 128), in_bytes(grain(0) + grain(2, 3) - 128)),
         (in_bytes(grain(0)), jpeg(in_bytes(grain(0)[..., None] + [8, -4, 0]), 90)),
         (in_bytes(grain(0)[:, 1:]), jpeg(in_bytes(grain(0)[:, :-1]), 90)),
@@ -104,6 +109,7 @@ def test_one_digit_tells_forms_apart(change):
         "a word more",
         "inks of equal luma",
         "faint surfaces",
+        "faint surfaces in one frame",
         "two exposures",
         "a tint",
         "a shift",
