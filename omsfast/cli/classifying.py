@@ -21,17 +21,16 @@ from omsfast.cli.terminal import finish, print_table, printable
 )
 @click.option(
     "--coverage",
-    default=0.97,
     type=click.FloatRange(0, 1, min_open=True),
-    show_default=True,
-    help="The share of the index's own images that would not be unknown.",
+    help="The share of known images that are to get a label.  [default: from 0.8 to 0.97, "
+    "as keeping strangers out allows]",
 )
 @options.turns
 @options.scale_shifts
 @options.weights
 @click.option("--json", "as_json", is_flag=True, help="Print JSON Lines, one for each image.")
 @options.jobs
-def classify(index_path: Path, k: int, coverage: float, as_json: bool, **how: Any) -> None:
+def classify(index_path: Path, k: int, coverage: float | None, as_json: bool, **how: Any) -> None:
     """Label each image by a trained index or its labelled neighbours, or call it unknown."""
     index = omsfast.Index.open(index_path)
     queries = describe_queries(index, how)
@@ -41,13 +40,13 @@ def classify(index_path: Path, k: int, coverage: float, as_json: bool, **how: An
         else []
     )
     for query, verdict in zip(queries.names, verdicts, strict=True):
-        label, known = verdict.label or "unknown", verdict.label is not None
         if as_json:
             click.echo(
-                json.dumps({"query": query, **asdict(verdict), "label": label, "known": known})
+                json.dumps({"query": query, **asdict(verdict), "known": bool(verdict.label)})
             )
         else:
-            click.echo(printable(f"{query}: {label}  (threshold {verdict.threshold:.4f})"))
+            answer = verdict.label or "unknown, like no class"
+            click.echo(printable(f"{query}: {answer}  (threshold {verdict.threshold:.4f})"))
             rows = [[f"{hit.distance:.4f}", hit.label, hit.path] for hit in verdict.neighbours]
             print_table(["distance", "label", "path"], rows)
     finish(queries.skipped, bool(verdicts))

@@ -50,9 +50,14 @@ def balanced_examples(labels: Array) -> Array:
     """The positions of those to learn from; of too many, a seeded sample that evens out classes."""
     positions = np.random.default_rng(0).permutation(len(labels))
     classes = np.unique(labels[positions], return_inverse=True)[1]
-    order = np.argsort(classes, kind="stable")
-    turn_in_class = np.arange(len(order)) - np.searchsorted(classes[order], classes[order])
-    return np.sort(positions[order[np.argsort(turn_in_class, kind="stable")[:MOST_EXAMPLES]]])
+    return np.sort(positions[evenly(classes, np.arange(len(classes)))[:MOST_EXAMPLES]])
+
+
+def evenly(classes: Array, lots: Array, at_once: int = 1) -> Array:
+    """An order that takes so many of each class in turn, and within a class goes by lot."""
+    order = np.lexsort((lots, classes))
+    turns = np.arange(len(order)) - np.searchsorted(classes[order], classes[order])
+    return order[np.argsort(turns // at_once, kind="stable")]
 
 
 def _compare(fusion: Fusion, first: Array, second: Array) -> tuple[Array, Array]:

@@ -14,6 +14,7 @@ from omsfast.errors import InputError, whole_number
 from omsfast.estimators.base import Estimator, Transformer
 from omsfast.runtime.memory import Array
 from omsfast.search import tree_search
+from omsfast.search.voting import vote_shares
 
 
 class NearestNeighbors(Estimator, tree_search.NearestNeighbors):
@@ -146,12 +147,8 @@ class KNeighborsClassifier(ClassifierMixin, NearestNeighbors):
     def predict_proba(self, X: ArrayLike | None) -> Array:
         """(items, classes): each class's share of the votes."""
         distances, rows = self.kneighbors(X)
-        votes = np.ones(distances.shape)
-        if self.weights == "distance":  # in units of the nearest one's vote
-            np.divide(distances[:, :1], distances, votes, where=distances > distances[:, :1])
-        shares = np.zeros((len(rows), len(self.classes_)))
-        np.add.at(shares, (np.arange(len(rows))[:, None], self._class_of_row[rows]), votes)
-        return shares / shares.sum(1, keepdims=True)
+        power = 1 if self.weights == "distance" else 0
+        return vote_shares(distances, self._class_of_row[rows], len(self.classes_), power)
 
 
 def _either(k: int | None, n_neighbors: int | None) -> int | None:

@@ -380,13 +380,15 @@ class Index:
         self,
         features: Features,
         k: int = 5,
-        coverage: float = 0.97,
+        coverage: float | None = None,
         **options: Unpack[SearchOptions],
     ) -> list["Verdict"]:
         """Label raw features by the trained model, or a vote of their `k` nearest labelled rows.
 
-        The label is None past the distance within which the share `coverage` of the labelled
-        rows has another image of its class.
+        The label is None past a threshold, which by default weighs known images against strangers.
+
+        Args:
+            coverage: The share of known images that the threshold is to keep.
         """
         from omsfast.index.tasks.classify import classify
 

@@ -10,4 +10,5 @@ depend neither on the threads nor on what was pruned. Read in this order:
 3. `subset.py` restricts a scan or a tree to some of its items.
 4. `reranking.py` orders a shortlist by its graph of neighbours, which `diffusion.py` builds and
    walks. `feedback.py` orders one by a user's examples.
+5. `voting.py` turns neighbours into a class.
 """

@@ -103,7 +103,7 @@ def test_classify_with_labels_from_a_table(run, folder, rng):
     known, unknown = json_lines(
         run("classify", "index", folder / "texture03/20.png", "noise.png", "--json")
     )
-    assert (known["label"], len(known["neighbours"]), unknown["label"]) == ("kind 3", 5, "unknown")
+    assert (known["label"], len(known["neighbours"]), unknown["label"]) == ("kind 3", 5, None)
     assert "noise.png: unknown" in run("classify", "index", "noise.png").stdout
 
 

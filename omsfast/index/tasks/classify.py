@@ -1,20 +1,25 @@
 """Label images by their neighbours or a trained model, or call them unknown."""
 
-import collections
+import zlib
 from dataclasses import dataclass
+from numbers import Real
 
 import numpy as np
 
 from omsfast.embedding.base import SearchOptions
+from omsfast.embedding.ridge import evenly
 from omsfast.errors import InputError
 from omsfast.index.restriction import Restriction
 from omsfast.index.searcher import Hit, Searcher
+from omsfast.index.storage.rows import to_text
+from omsfast.index.storage.snapshot import Snapshot
+from omsfast.index.tasks.thresholds import Examples, Thresholds, calibrate
 from omsfast.index.tasks.train import read_model
 from omsfast.runtime.memory import Array
-from omsfast.search.feedback import Matrix
+from omsfast.search.voting import vote_shares
 
-_CALIBRATION_ROWS = 1000
-_BLOCK_DISTANCES = 1 << 24
+_SAMPLE_ROWS = 16_384
+_VOTE_POWER = 8  # near neighbours count far more, so that a class with one example can still win
 
 
 @dataclass(frozen=True)
@@ -27,67 +32,67 @@ class Verdict:
 
 
 def classify(
-    searcher: Searcher, records: Array, k: int, coverage: float, options: SearchOptions
+    searcher: Searcher, records: Array, k: int, coverage: float | None, options: SearchOptions
 ) -> list[Verdict]:
-    if not 0 < coverage <= 1:
+    if coverage is not None and not (isinstance(coverage, Real) and 0 < float(coverage) <= 1):
         raise InputError(f"coverage must be above 0 and at most 1, not {coverage!r}")
-    options = options | {"rerank": False}  # the threshold is on plain distances
+    options = options | {"rerank": False}  # thresholds are on plain distances
     if searcher.snapshot.manifest.model:
         return _by_model(searcher, records, k, coverage, options)
-    rows = searcher.rows[searcher.rows.label != b""]
+    ids, labelled = _sample(searcher.snapshot)
+    rows = searcher.snapshot.rows_with(ids)
     if len(np.unique(rows.label)) < 2:
         raise InputError(
             "classifying needs an index with at least two labels, from folder names or a table"
         )
     embedding = searcher.embedding(options)
-    points = embedding.place(rows.features)
-    threshold = _calibrate(embedding.matrix, points, rows.label, rows.path, coverage)
-    least = float(embedding.matrix(points[:1], points[:1])[0, 0])
-    labelled = Restriction(labelled=len(rows) < len(searcher.rows))
-    return [
-        Verdict(_vote(hits, least, threshold), threshold, hits)
-        for hits in searcher.search(records, k, options, labelled)
-    ]
+    labels = np.array([*map(to_text, rows.label.tolist())])
+    images = np.unique(rows.path, return_inverse=True)[1]
+    examples = Examples(embedding.place(rows.features), labels, images)
+    thresholds = calibrate(embedding.matrix, examples, coverage)
+    restriction = Restriction(labelled=labelled < searcher.snapshot.manifest.count)
+    return [_vote(hits, thresholds) for hits in searcher.search(records, k, options, restriction)]
 
 
 def _by_model(
-    searcher: Searcher, records: Array, k: int, coverage: float, options: SearchOptions
+    searcher: Searcher, records: Array, k: int, coverage: float | None, options: SearchOptions
 ) -> list[Verdict]:
     if changed := [name for name, value in options.items() if value and name != "n_jobs"]:
         raise InputError(f"a trained index classifies as it was trained, so not with {changed[0]}")
     model, images = read_model(searcher, options.get("n_jobs"))
-    threshold = _calibrate(model.fusion.matrix, model.points, model.labels, images, coverage)
+    examples = Examples(model.points, model.labels, images)
+    thresholds = calibrate(model.fusion.matrix, examples, coverage)
     labels, distances = model.predict(records)
     answers = zip(labels.tolist(), distances, searcher.search(records, k, options), strict=True)
     return [
-        Verdict(label if nearest <= threshold else None, threshold, hits)
+        Verdict(label if nearest <= thresholds.of(label) else None, thresholds.of(label), hits)
         for label, nearest, hits in answers
     ]
 
 
-def _calibrate(matrix: Matrix, points: Array, labels: Array, paths: Array, share: float) -> float:
-    """The distance within which that share of rows has another image of its own class.
-
-    If every class is a single image, the usual distance to the nearest other class stands in.
-    """
-    classes, images = (np.unique(column, return_inverse=True)[1] for column in (labels, paths))
-    sample = np.random.default_rng(0).permutation(len(points))[:_CALIBRATION_ROWS]
-    blocks = min(len(sample), len(sample) * len(points) // _BLOCK_DISTANCES + 1)
-    own, other = [], []
-    for part in np.array_split(sample, blocks):
-        distances, alike = matrix(points[part], points), classes[part, None] == classes
-        own.append(distances.min(1, where=alike & (images[part, None] != images), initial=np.inf))
-        other.append(distances.min(1, where=~alike, initial=np.inf))
-    nearest = np.concatenate(own)
-    if np.isinf(nearest).all():
-        return float(np.median(np.concatenate(other)))
-    return float(np.quantile(nearest[np.isfinite(nearest)], share, method="higher"))
+def _sample(snapshot: Snapshot) -> tuple[Array, int]:
+    """The ids of labelled rows, drawn evenly from the classes; and how many there are in all."""
+    generator, labelled = np.random.default_rng(0), 0
+    kept = np.empty((3, 0), np.int64)  # ids, classes and lots
+    for entry in snapshot.manifest.segments:
+        ids, labels = (snapshot.column(entry, name) for name in ("id", "label"))
+        names, classes = np.unique(labels, return_inverse=True)
+        hashes = np.array([*map(zlib.crc32, names.tolist())], np.int64)
+        new = np.array([ids, hashes[classes], generator.integers(1 << 62, size=len(ids))])
+        kept = np.hstack([kept, new[:, labels != b""]])
+        labelled += np.count_nonzero(labels != b"")
+        # Of very many classes, some whole ones are of more use than one row of each.
+        kept = kept[:, evenly(kept[1], kept[2], at_once=8)[:_SAMPLE_ROWS]]
+    return np.sort(kept[0]), labelled
 
 
-def _vote(hits: list[Hit], least: float, threshold: float) -> str | None:
-    """Near neighbours count far more, so a class with one example can still win."""
-    votes: dict[str | None, float] = collections.defaultdict(float)
-    for hit in hits:
-        if hit.distance <= threshold:
-            votes[hit.label] += max(hit.distance - least, 1e-30) ** -8
-    return max(votes, key=votes.__getitem__, default=None)
+def _vote(hits: list[Hit], thresholds: Thresholds) -> Verdict:
+    threshold = thresholds.of(hits[0].label)
+    voters = [hit for hit in hits if hit.distance <= threshold]
+    if not voters:
+        return Verdict(None, threshold, hits)
+    labels = [hit.label for hit in voters]
+    distances = np.array([[hit.distance for hit in voters]])
+    classes = np.array([[*map(labels.index, labels)]])
+    shares = vote_shares(distances, classes, len(labels), _VOTE_POWER)
+    return Verdict(labels[shares.argmax()], threshold, hits)
