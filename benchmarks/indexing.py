@@ -1,4 +1,4 @@
-"""The index at scale: speed, memory and kills. It writes up to 10 GB to the temporary folder."""
+"""The index at scale: speed and memory. It writes up to 10 GB to the temporary folder."""
 
 import io
 import itertools
@@ -15,7 +15,6 @@ import omsfast
 from benchmarks import peers
 from benchmarks.measure import THREADS, best_times, command, main, ratio, real_tiles, report, run
 from benchmarks.suites.common import rings
-from tests.index.test_durability import start_writer
 
 SAMPLES = Path(__file__).parents[1] / "data/samples"
 
@@ -112,33 +111,6 @@ def huge(_):
             )
 
 
-def kills(_):
-    """The writer commits after every file, so that kills fall in commits and compactions."""
-    rng, faults = np.random.default_rng(0), 0
-    with tempfile.TemporaryDirectory() as name:
-        folder = Path(name)
-        fill(folder / "images", 6000, 40, 40, "png")
-        index, clean = (
-            omsfast.Index.create(folder / which, preset="texture") for which in ("index", "clean")
-        )
-        for _ in range(200):
-            before = len(index)
-            with start_writer(index, folder / "images") as process:
-                committed = [int(process.stdout.readline()) for _ in range(rng.integers(2, 20))][-1]
-                time.sleep(rng.uniform(0, 0.02))
-                process.kill()
-            index.verify()
-            faults += len(index) < before + committed
-        index.add(folder / "images")
-        clean.add(folder / "images")
-        same = index.table()[0] == clean.table()[0] and np.allclose(
-            index.table()[1], clean.table()[1], atol=1e-4
-        )
-    report(
-        "200 kills: commits lost; equal to a clean run at the end", f"{faults}; {same}", "0; True"
-    )
-
-
 def millions(data):
     """Real tiles, flipped and jittered for more, in an index with the default settings."""
     bank, rng = omsfast.GaborBank(polarity=True), np.random.default_rng(0)
@@ -219,4 +191,4 @@ def dask(_):
 
 
 if __name__ == "__main__":
-    main(__doc__, [jpeg, png, huge, kills, millions, matrix, dask])
+    main(__doc__, [jpeg, png, huge, millions, matrix, dask])

@@ -120,9 +120,10 @@ def index(
     from omsfast.index.ingest.job import Job
     from omsfast.index.ingest.listing import Listing
     from omsfast.index.ingest.sync import foresee, update
+    from omsfast.index.storage.folder import create
     from omsfast.index.storage.manifest import NAME, Manifest, read_manifest
     from omsfast.index.storage.snapshot import Snapshot
-    from omsfast.index.storage.writer import create, writing
+    from omsfast.index.storage.writer import writing
 
     folder = target.resolve()
     is_new = not (folder / NAME).exists()

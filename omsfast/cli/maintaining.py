@@ -86,8 +86,9 @@ def merge(
 ) -> None:
     """Join indexes of equal settings, without reading an image. The first keeps its ids."""
     from omsfast.index.ingest import merge as merging
+    from omsfast.index.storage.folder import create
     from omsfast.index.storage.manifest import NAME
-    from omsfast.index.storage.writer import create, writing
+    from omsfast.index.storage.writer import writing
     from omsfast.tables.cells import write_csv
 
     options.check_output(id_map, overwrite, ".csv")

@@ -83,7 +83,7 @@ class Index:
                 `weights` by descriptor. For rings of your own,
                 `shape=(channels, orientations)`, and `period=360` if they span the whole circle.
         """
-        from omsfast.index.storage.writer import create
+        from omsfast.index.storage.folder import create
 
         create(Path(path).resolve(), new_settings(preset, bank, **settings))
         return cls(path)

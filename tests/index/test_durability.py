@@ -1,6 +1,5 @@
 import errno
 import json
-import signal
 import subprocess
 import sys
 import time
@@ -13,7 +12,7 @@ from PIL import Image
 import omsfast
 from omsfast import Index
 from omsfast.index.storage.writer import writing
-from tests.helpers import python
+from tests.helpers import ROOT, python
 
 # Commits after every file, so that most moments are in a commit or a compaction.
 BUSY_WRITER = """
@@ -67,32 +66,14 @@ def test_kills_at_random_moments_lose_no_committed_row(tmp_path, noise, rng):
     assert_same(index, clean)
 
 
-@pytest.mark.parametrize("step", range(6))
-def test_a_kill_at_each_step_of_a_compaction(tmp_path, rng, step):
-    index = Index.create(tmp_path / "index", preset="texture")
-    for name in "abc":
-        index.add_features(rng.random((1, 3, 3, 8)), [name])
-    before = index.table()[0]
+def test_kills_in_every_writing_command(tmp_path):
     code = """
-import os, signal, sys, omsfast
-left = int(sys.argv[2])
-def deadly(function):
-    def call(*arguments):
-        global left
-        left -= 1
-        return function(*arguments) if left >= 0 else os.kill(os.getpid(), signal.SIGKILL)
-    return call
-os.fsync, os.replace = deadly(os.fsync), deadly(os.replace)
-omsfast.Index.open(sys.argv[1]).compact()
-"""
-    assert (
-        subprocess.run([sys.executable, "-c", code, index.path, str(step)]).returncode
-        == -signal.SIGKILL
-    )
-    assert index.table()[0] == before
-    index.compact()
-    assert index.table()[0] == before
-    assert len(list(index.path.glob("*.h5"))) == 1
+        import pathlib, sys
+        from tests.index.kills import kill
+        print(kill(pathlib.Path(sys.argv[1]), 48).total())
+    """
+    options = {"NUMBA_NUM_THREADS": "1", "PYTHONPATH": str(ROOT)}
+    assert python(code, tmp_path, **options).split()[-1] == "48"
 
 
 def test_ctrl_c_commits_what_is_done(tmp_path, noise):

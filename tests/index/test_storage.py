@@ -101,16 +101,18 @@ def test_a_search_never_serves_the_features_that_an_id_used_to_have(index, featu
     monkeypatch.setattr(writer, "LAYOUT_ROWS", (500, 900))
     index.compact()
     with writer.writing(index.path) as changing:
-        rows = changing.snapshot.rows_with(np.array([1000]))
-        rows.features["gabor"] = 2 * features[7]
-        changing.stage(rows)
-        changing.commit()
-    for _ in range(2):
-        (new,), (old,) = index.search_features([2 * features[7], features[1000]], 1)
-        assert (new.id, new.distance) == (1000, 0)
-        assert old.id != 1000
-        index.add_features(features[:1], ["one more"])
-    assert index.info()["layouts"] >= 3
+        # One change rebuilds the tree. A second leaves it to the end of the run.
+        for id, trees in (1000, 3), (1001, 1):
+            rows = changing.snapshot.rows_with(np.array([id]))
+            rows.features["gabor"] = 2 * features[id]
+            changing.stage(rows)
+            changing.commit()
+            (new,), (old,) = index.search_features([2 * features[id], features[id]], 1)
+            assert (new.id, new.distance, index.info()["layouts"]) == (id, 0, trees)
+            assert old.distance > 0
+        changing.settle()
+    assert index.info()["layouts"] == 3
+    assert index.search_features([2 * features[1001]], 1)[0][0].distance == 0
 
 
 def test_rows_without_features_change_in_place_and_keep_theirs(index, features):

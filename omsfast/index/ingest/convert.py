@@ -16,10 +16,11 @@ from omsfast.index.ingest.listing import Listed
 from omsfast.index.ingest.masks import NEEDS_MASK, Masks
 from omsfast.index.presets import implied_preset, new_settings
 from omsfast.index.settings import Settings
+from omsfast.index.storage.folder import create
 from omsfast.index.storage.manifest import NAME, read_manifest
 from omsfast.index.storage.rows import NOT_A_FILE, to_text
 from omsfast.index.storage.snapshot import Snapshot
-from omsfast.index.storage.writer import create, writing
+from omsfast.index.storage.writer import writing
 
 
 def converted_settings(old: Settings, **options: Any) -> Settings:

@@ -1,29 +1,25 @@
 """Change an index. Every change is a commit: new files first, then the manifest, in one step."""
 
 import contextlib
-import os
-import re
-import secrets
 import zlib
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import filelock
 import numpy as np
 
-from omsfast.errors import StorageError
+from omsfast.embedding.base import Embedding
 from omsfast.features.records import as_records, by_name
 from omsfast.index.normaliser import settled
-from omsfast.index.settings import Settings
 from omsfast.index.storage import hdf5, lookup
-from omsfast.index.storage.entries import FileEntry, LookupEntry, StoredFile
-from omsfast.index.storage.layouts import next_span, with_new_layout
-from omsfast.index.storage.manifest import NAME, NETWORK, Manifest, read_manifest, write_manifest
+from omsfast.index.storage.entries import FileEntry, LookupEntry
+from omsfast.index.storage.folder import delete_unneeded, locked, new_name
+from omsfast.index.storage.layouts import Span, next_span, with_new_layout
+from omsfast.index.storage.manifest import Manifest, read_manifest, write_manifest
 from omsfast.index.storage.rows import NEW_ID, Rows
 from omsfast.index.storage.snapshot import MERGE_AT, Snapshot
-from omsfast.runtime.files import PARTIAL, write_whole
+from omsfast.runtime.files import write_whole
 from omsfast.runtime.memory import Array
 
 SEGMENT_ROWS = 16384  # 6 MB of textures, which bounds the memory and the time of any one step
@@ -31,60 +27,17 @@ SEGMENT_ROWS = 16384  # 6 MB of textures, which bounds the memory and the time o
 LAYOUT_ROWS = 1 << 17, 1 << 19
 SKETCH_ROWS = 1 << 11, 1 << 15  # the same for fused points, which are ten times as large
 
-_LOCK = "omsfast.lock"
-
-
-def create(folder: Path, settings: Settings, **fields: Any) -> None:
-    """With any further fields of the manifest."""
-    if (folder / NAME).exists():
-        raise StorageError(f"{folder} already holds an index")
-    # What an interrupted creation leaves behind is no obstacle.
-    if folder.exists() and (
-        not folder.is_dir()
-        or any(not path.name.endswith((_LOCK, NETWORK, PARTIAL)) for path in folder.iterdir())
-    ):
-        raise StorageError(f"{folder} exists and is not an index; choose a new or empty folder")
-    folder.mkdir(parents=True, exist_ok=True)
-    with _locked(folder):
-        if (folder / NAME).exists():
-            raise StorageError(f"{folder} already holds an index")
-        if (network := settings.recipe.network) is not None:
-            weights = network.to_bytes()
-            write_whole(folder / NETWORK, weights)
-            fields["network"] = StoredFile(NETWORK, len(weights), zlib.crc32(weights))
-        write_manifest(folder, Manifest(secrets.token_hex(4), settings, **fields))
-
 
 @contextlib.contextmanager
 def writing(folder: Path, n_jobs: int | None = None) -> Iterator["Writer"]:
-    """Be the index's only writer. The system drops the lock if the process dies."""
+    """Be the index's only writer."""
     read_manifest(folder)  # so that no lock file appears in a folder that is not an index
-    with _locked(folder):
+    with locked(folder):
         writer = Writer(folder, n_jobs)
         try:
             yield writer
         finally:
             writer.sweep()
-
-
-@contextlib.contextmanager
-def _locked(folder: Path) -> Iterator[None]:
-    lock = filelock.FileLock(folder / _LOCK, timeout=0)
-    try:
-        lock.acquire()
-    except filelock.Timeout:
-        raise StorageError(
-            f"another process or thread is writing to {folder}; wait for it to finish"
-        ) from None
-    except OSError as error:
-        raise StorageError(
-            f"cannot lock {folder} for writing: {error.strerror}. Keep the index on a writable "
-            "disk that has locks, such as a local one; a copy of it can be searched anywhere"
-        ) from None
-    try:
-        yield
-    finally:
-        lock.release()
 
 
 class Writer:
@@ -95,6 +48,8 @@ class Writer:
         self.n_jobs = n_jobs
         self.snapshot = Snapshot(folder, read_manifest(folder))
         self._committed = self.snapshot
+        self._stale: set[str] = set()  # the layouts that hold features which rows no longer have
+        self._renewed: set[str] = set()  # those that were built in the place of stale ones
 
     @property
     def manifest(self) -> Manifest:
@@ -121,14 +76,12 @@ class Writer:
             done = start + len(replaced.get(entry.file, ()))
             segments += self._store_over(entry, rows[start:done]) if done > start else [entry]
         segments += self._store_over(None, rows[done:])
-        layouts = manifest.layouts
         given = rows.features.dtype.names or ()
-        is_fused = manifest.settings.scheme.always_fused
-        if manifest.settings.main in given or (given and is_fused):
-            # A layout must never serve the features that an id used to have.
-            layouts = tuple(entry for entry in layouts if entry.stop_id <= rows.id[0])
+        if manifest.settings.main in given or (given and manifest.settings.scheme.always_fused):
+            reached = np.searchsorted(rows.id, [0, *(each.stop_id for each in manifest.layouts)])
+            self._stale.update(manifest.layouts[at].file for at in np.flatnonzero(np.diff(reached)))
         next_id = max(manifest.next_id, int(ids.max()) + 1)
-        self.stage_fields(segments=tuple(segments), layouts=layouts, next_id=next_id)
+        self.stage_fields(segments=tuple(segments), next_id=next_id)
         return ids
 
     def stage_removal(self, ids: Sequence[int] | Array) -> None:
@@ -154,6 +107,7 @@ class Writer:
     def commit(self, **changes: Any) -> None:
         """Publish what is staged, with any further changes to the manifest."""
         self.stage_fields(commit=self.manifest.commit + 1, **changes)
+        self._renew_stale_layouts()
         write_manifest(self.folder, self.manifest)
         self._committed = self.snapshot
 
@@ -215,10 +169,9 @@ class Writer:
         if afresh and self.manifest.layouts:
             self.commit(layouts=())
             self.sweep()
-        least, most = SKETCH_ROWS if scheme.always_fused else LAYOUT_ROWS
-        while span := next_span(self.manifest, least, most):
-            path = self.folder / self.new_name(".h5")
-            self.commit(layouts=with_new_layout(self.snapshot, embedding, span, most, path))
+        while span := next_span(self.manifest, *self._layout_rows):
+            self._stage_layout(embedding, span)
+            self.commit()
 
     def store(self, rows: Rows) -> FileEntry:
         data, footer = hdf5.with_footer(rows.datasets())
@@ -228,25 +181,46 @@ class Writer:
         """Write a file about these rows. It is part of the index once a commit names it."""
         return FileEntry(*self.store_bytes(data), *_extent(ids), str(self.folder))
 
-    def new_name(self, suffix: str) -> str:
-        return f"{self.manifest.name}-{secrets.token_hex(6)}{suffix}"
-
     def sweep(self) -> None:
         """Delete this index's own files that no commit needs any more."""
         manifest = read_manifest(self.folder)  # from disk: an interrupt may follow any step
         for move in self.snapshot.moves.values():
             move.witnesses()  # now, for they may lie in the files that are about to go
-        is_own = re.compile(rf"{manifest.name}-[0-9a-f]{{12}}\.h5|\..*{re.escape(PARTIAL)}")
-        for name in {*os.listdir(self.folder)} - manifest.files:
-            if is_own.fullmatch(name):
-                with contextlib.suppress(PermissionError):  # Windows, while a reader has it open
-                    (self.folder / name).unlink()
+        delete_unneeded(self.folder, manifest)
 
     def store_bytes(self, data: bytes) -> tuple[str, int, int]:
         """A new file's name, size and checksum."""
-        name = self.new_name(".h5")
+        name = new_name(self.manifest)
         write_whole(self.folder / name, data)
         return name, len(data), zlib.crc32(data)
+
+    @property
+    def _layout_rows(self) -> tuple[int, int]:
+        return SKETCH_ROWS if self.manifest.settings.scheme.always_fused else LAYOUT_ROWS
+
+    def _stage_layout(self, embedding: Embedding, span: Span) -> str:
+        """Returns its file's name."""
+        path = self.folder / new_name(self.manifest)
+        most = self._layout_rows[1]
+        self.stage_fields(layouts=with_new_layout(self.snapshot, embedding, span, most, path))
+        return path.name
+
+    def _renew_stale_layouts(self) -> None:
+        """No commit may serve the features that an id used to have, so these are built again.
+
+        If one goes stale twice, many rows are changing. It is then dropped with those after it,
+        and searches scan their rows until the run ends.
+        """
+        manifest = self.manifest
+        starts = [0, *(entry.stop_id for entry in manifest.layouts)]
+        for at, old in enumerate(manifest.layouts):
+            if old.file not in self._stale:
+                continue
+            embedding = manifest.settings.scheme.layout_embedding(manifest.normaliser, self.n_jobs)
+            if embedding is None or old.file in self._renewed:
+                self.stage_fields(layouts=self.manifest.layouts[:at])
+                return
+            self._renewed.add(self._stage_layout(embedding, Span(starts[at], old.stop_id)))
 
     def _store_over(self, entry: FileEntry | None, rows: Rows) -> list[FileEntry]:
         """Segments for sorted rows, together with the other rows of one that they replace."""

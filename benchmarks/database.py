@@ -1,0 +1,131 @@
+"""The index as a database: what small changes, a sync and an export cost as it grows; and kills.
+
+    python -m benchmarks.database [SECTION...] [--rows 1000000 10000000] [--keep FOLDER]
+
+The indexes take 1 GB a million rows, and an export 1.2 GB more.
+"""
+
+import argparse
+import itertools
+import os
+import shutil
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+
+import omsfast
+from benchmarks import large_index
+from benchmarks.indexing import fill
+from benchmarks.measure import command, report, run
+
+REPEATS = 7
+
+KILLS = """
+import pathlib, sys
+from tests.index.kills import kill
+kills = kill(pathlib.Path(sys.argv[1]), 1000)
+print(f"{kills.total():,} in {len(kills)} scenarios; no fault")
+"""
+
+
+def timed(call, *arguments):
+    start = time.perf_counter()
+    call(*arguments)
+    return time.perf_counter() - start
+
+
+def ten_files(folder, index):
+    """Medians, of indexed files that are spread over the whole index, and of new 64x64 ones."""
+    rng, times = np.random.default_rng(), {}
+    for _ in range(REPEATS):
+        new = Path(tempfile.mkdtemp(dir=folder))
+        fill(new, 10, 64, 64, "png")
+        positions = np.sort(rng.choice(len(index) - 1000, 20, replace=False))
+        rows = index.read(lambda searcher, at=positions: searcher.snapshot.rows_at(at))
+        paths = [path.decode() for path in rows.path]
+        reopened = omsfast.Index.open(index.path)
+        for work, call, *arguments in (
+            ("look up", reopened.items, paths[::2]),
+            ("remove", reopened.remove, paths[::2]),
+            ("add", reopened.add, new),
+            ("remove, as a command", command, "remove", index.path, *paths[1::2]),
+            ("remove the new ones", reopened.remove, new),
+            ("add, as a command", command, "index", new, "-o", index.path),
+        ):
+            times.setdefault(work, []).append(timed(call, *arguments))
+        shutil.rmtree(new)
+    del times["remove the new ones"]
+    for work, seconds in times.items():
+        result = f"{1e3 * np.median(seconds):,.0f} ms"
+        report(f"{len(index):,} rows, ten files: {work}", result, "the same at any size")
+
+
+def export(folder, index):
+    for suffix in "h5", "npz", "npy":
+        with tempfile.TemporaryDirectory(dir=folder) as name:
+            seconds, peak, _ = command("export", index.path, "-o", Path(name, f"out.{suffix}"))
+        result = f"{peak:,.0f} MB ({seconds:.0f} s)"
+        report(f"{len(index):,} rows, export to .{suffix}", result, "1,000 MB")
+
+
+def sync(folder, sizes=(100_000, 400_000)):
+    """The growth of the peak between two collections. Their files are links to 200 pictures."""
+    peaks = {}
+    for count in sizes:
+        with tempfile.TemporaryDirectory(dir=folder) as name:
+            originals = fill(Path(name, "originals"), 200, 40, 40, "png")
+            for number, original in zip(range(count), itertools.cycle(originals)):
+                path = Path(name, f"images/{number // 1000:04}/{number:07}.png")
+                if number % 1000 == 0:
+                    path.parent.mkdir(parents=True)
+                os.link(original, path)
+
+            def peak(sources, name=name):
+                # This preset builds no search tree, whose memory has a bound of its own.
+                line = "index", sources, "-o", "index", "--preset", "photo", "--descriptor", "gabor"
+                return command(*line, cwd=name)[1]
+
+            own = {"first run": peak("images"), "nothing changed": peak("images")}
+            for original in originals:
+                original.touch()
+            own["every file touched"] = peak("images")
+            os.rename(Path(name, "images"), Path(name, "renamed"))
+            own["every file moved"] = peak("renamed")
+        for work, megabytes in own.items():
+            peaks.setdefault(work, []).append(megabytes)
+    for work, (few, many) in peaks.items():
+        result = f"{1e6 * (many - few) / (sizes[1] - sizes[0]):.0f} bytes a file ({many:.0f} MB)"
+        report(f"memory of a sync, {work}", result, "100 bytes")
+
+
+def kills(folder):
+    with tempfile.TemporaryDirectory(dir=folder) as name:
+        outcome = run("-c", KILLS, name, env=os.environ | {"NUMBA_NUM_THREADS": "1"})[2]
+    report("kills across all writing commands", outcome, "no fault")
+
+
+def main():
+    by_size, others = [ten_files, export], [sync, kills]
+    names = [section.__name__ for section in by_size + others]
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("sections", nargs="*", help=f"any of {', '.join(names)}")
+    parser.add_argument("--rows", type=int, nargs="+", default=[1_000_000, 10_000_000])
+    parser.add_argument("--keep", type=Path, help="a folder in which to find or leave the indexes")
+    parser.add_argument("--data", type=Path, help="the folder of the standard data sets")
+    arguments = parser.parse_args()
+    chosen = arguments.sections or names
+    with tempfile.TemporaryDirectory() as name:
+        folder = (arguments.keep or Path(name)).resolve()
+        folder.mkdir(parents=True, exist_ok=True)
+        for count, section in itertools.product(arguments.rows, by_size):
+            if section.__name__ in chosen:
+                section(folder, large_index.build(folder / f"{count}.oms", count, arguments.data))
+        for section in others:
+            if section.__name__ in chosen:
+                section(folder)
+
+
+if __name__ == "__main__":
+    main()
