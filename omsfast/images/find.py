@@ -4,6 +4,7 @@ import contextlib
 import glob
 import itertools
 import os
+import re
 import stat
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
@@ -72,19 +73,22 @@ def find_images(sources: Iterable[str]) -> Iterator[File | ImageError]:
 
 def _visit(top: str, named: bool, seen: set[object]) -> Iterator[File | ImageError]:
     """A file that the user named is tried whatever it looks like."""
-    waiting = [top]
+    waiting = [iter([top])]  # what is left of each folder on the way down
     links: list[str] = []
     while waiting or links:
-        path = waiting.pop() if waiting else links.pop(0)  # so a real path wins over a link to it
+        # Links come last, so that a real path wins over a link to it.
+        if (path := next(waiting[-1], None) if waiting else links.pop(0)) is None:
+            waiting.pop()
+            continue
         is_named = named and path == top
         try:
             status = os.stat(path)
             if stat.S_ISDIR(status.st_mode):
                 if (identity := _folder_identity(path, status)) not in seen:
-                    seen.add(identity)
-                    entries = _entries(path)
-                    links += [entry.path for entry in entries if _is_linked_folder(entry)]
-                    waiting += [e.path for e in reversed(entries) if not _is_linked_folder(e)]
+                    seen.update([identity, path])
+                    others, linked_folders = _entries(path)
+                    waiting.append(others)
+                    links += linked_folders
                 continue
         except OSError as error:
             is_dangling_link = isinstance(error, FileNotFoundError) and path != top
@@ -93,8 +97,12 @@ def _visit(top: str, named: bool, seen: set[object]) -> Iterator[File | ImageErr
             continue
         if path in seen or os.path.basename(path).startswith("._"):
             continue
+        if path == top:  # a folder's own files are too many to remember, so the folder stands in
+            folder, name = os.path.split(path)
+            if folder in seen and _is_visible(name) and _judged(path, status, False):
+                continue
         if found := _judged(path, status, is_named):
-            seen.add(path)
+            seen.update([path] if path == top else [])
             yield found
 
 
@@ -125,11 +133,26 @@ def _judged(path: str, status: os.stat_result, is_named: bool) -> File | ImageEr
     return file if is_named else None
 
 
-def _entries(folder: str) -> list[os.DirEntry[str]]:
+def _entries(folder: str) -> tuple[Iterator[str], list[str]]:
+    """The paths in a folder, in name order: all but the linked folders, and those."""
+    names, linked_folders = [], []
     with os.scandir(folder) as entries:
-        visible = [e for e in entries if not e.name.startswith(".") and e.name not in _LITTER]
-    wanted = [e for e in visible if not e.name.lower().endswith(_PASSED_OVER) or os.path.isdir(e)]
-    return sorted(wanted, key=lambda entry: entry.name)
+        for entry in entries:
+            if not _is_visible(entry.name):
+                continue
+            if _is_linked_folder(entry):
+                linked_folders.append(entry.path)
+            elif not entry.name.lower().endswith(_PASSED_OVER) or os.path.isdir(entry):
+                names.append(entry.name)
+    names.sort()
+    # As one string, a million names take a quarter of the memory.
+    each_name = re.finditer("[^/]+", "/".join(names))
+    prefix = os.path.join(folder, "")
+    return (prefix + name[0] for name in each_name), sorted(linked_folders)
+
+
+def _is_visible(name: str) -> bool:
+    return not name.startswith(".") and name not in _LITTER
 
 
 def _is_linked_folder(entry: os.DirEntry[str]) -> bool:
