@@ -22,6 +22,15 @@ from benchmarks.measure import command, report, run
 
 REPEATS = 7
 
+# Building a search tree has a bound of its own, which would hide the growth.
+SYNC = """
+import sys
+from omsfast.cli import main
+from omsfast.index.storage import writer
+writer.Writer.lay_out = lambda *_: None
+main(["index", sys.argv[1], "-o", "index", "--preset", "paper"])
+"""
+
 KILLS = """
 import pathlib, sys
 from tests.index.kills import kill
@@ -83,9 +92,7 @@ def sync(folder, sizes=(100_000, 400_000)):
                 os.link(original, path)
 
             def peak(sources, name=name):
-                # This preset builds no search tree, whose memory has a bound of its own.
-                line = "index", sources, "-o", "index", "--preset", "photo", "--descriptor", "gabor"
-                return command(*line, cwd=name)[1]
+                return run("-c", SYNC, sources, cwd=name)[1]
 
             own = {"first run": peak("images"), "nothing changed": peak("images")}
             for original in originals:

@@ -1,3 +1,4 @@
+import itertools
 import shutil
 import subprocess
 import sys
@@ -49,6 +50,31 @@ class RunAgain(InFolder):
         images, index = self.save(common.images(5000, 40), "pgm"), self.new_index()
         index.add(images)
         return lambda: index.add(images)
+
+
+class Rename(InFolder):
+    def prepare(self):
+        images, index = self.save(common.images(2000, 40), "pgm"), self.new_index()
+        index.add(images)
+        names = itertools.cycle([images, self.folder / "renamed"])
+        places = itertools.pairwise(names)
+        return lambda: index.add(Path.rename(*next(places)))
+
+
+class Maintain(InFolder):
+    params = ["ten rows by id", "ten names", "replace ten", "merge", "export"]
+    param_names = ["work"]
+
+    def prepare(self, work):
+        index, ids = self.new_index(100_000), range(0, 100_000, 10_000)
+        names, features = list(map(str, ids)), index.stored_features(ids)
+        return {
+            "ten rows by id": lambda: omsfast.Index.open(index.path).stored_features(ids),
+            "ten names": lambda: index.items(names),
+            "replace ten": lambda: index.add_features(features, names),
+            "merge": lambda: self.new_index().merge(index),
+            "export": lambda: index.export(self.folder / "rows.h5", overwrite=True),
+        }[work]
 
 
 class Search(InFolder):
