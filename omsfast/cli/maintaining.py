@@ -107,7 +107,8 @@ def merge(
         write_csv(id_map, itertools.chain([("index", "old_id", "new_id")], lines))
     if any(each.replaced or (each.new_ids == merging.LEFT_OUT).any() for each in outcomes):
         say("Some paths held different files. Of each, the one that was modified last is kept.")
-    shared = counted(sum(outcome.shared for outcome in outcomes), "row")
+    twice = (each.shared for each, at in zip(outcomes, folders, strict=True) if at != target)
+    shared = counted(sum(twice), "row")
     click.echo(f"The index holds {counted(writer.manifest.count, 'row')}; {shared} came twice.")
 
 

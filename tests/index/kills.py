@@ -98,6 +98,7 @@ def add_features():
 # For each, how to prepare its folder, and the command or call to kill.
 SCENARIOS = {
     "index": (images, "index images -o target --preset texture --tile 40"),
+    "index surfaces": (images, "index images/a -o target --preset surface"),
     "sync": (edited, "index images -o target --prune --labels labels.csv"),
     "new masks": (masked, "index images -o target --masks masks"),
     "add_features": (indexed, add_features),
@@ -124,9 +125,9 @@ def contents():
     index = Index.open(TARGET)
     index.verify()
     items, features = index.table(normalised=False)
-    named = features if isinstance(features, dict) else {"gabor": features}
+    named = features if isinstance(features, dict) else {index.settings.main: features}
     if items:
-        hits = index.search_features(named["gabor"], 1, rerank=False)
+        hits = index.search_features(named[index.settings.main], 1, rerank=False)
         assert max(hit.distance for (hit,) in hits) < 1e-3
     values = {name: np.round(each, 5).tobytes() for name, each in named.items()}
     return items, values, "trained" in index.info()

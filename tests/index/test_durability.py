@@ -70,10 +70,10 @@ def test_kills_in_every_writing_command(tmp_path):
     code = """
         import pathlib, sys
         from tests.index.kills import kill
-        print(kill(pathlib.Path(sys.argv[1]), 48).total())
+        print(kill(pathlib.Path(sys.argv[1]), 51).total())
     """
     options = {"NUMBA_NUM_THREADS": "1", "PYTHONPATH": str(ROOT)}
-    assert python(code, tmp_path, **options).split()[-1] == "48"
+    assert python(code, tmp_path, **options).split()[-1] == "51"
 
 
 def test_ctrl_c_commits_what_is_done(tmp_path, noise):

@@ -146,6 +146,15 @@ def test_renumbered_files(index):
     assert (after["images/b/6.bmp"], len(index)) == ([36, 37, 38], 36)
 
 
+def test_a_change_of_case_on_a_drive_that_ignores_it(index, monkeypatch):
+    before = files(index)
+    os.rename("project/images/a", "project/images/A")
+    os.rename("project/images/b/4.bmp", "project/images/b/4.BMP")
+    monkeypatch.setattr(renames, "is_absent", lambda path: False)
+    assert sync(index) == {"unchanged": 7, "moved": 5}
+    assert sorted(files(index).values()) == sorted(before.values())
+
+
 def test_rehash_notices_what_a_drive_does_not_show(index, monkeypatch):
     monkeypatch.setattr(listing, "stamp_of", lambda file: file.size)
     assert sync(index) == {"unchanged": 12}

@@ -89,6 +89,22 @@ def test_a_new_index_measures_as_its_first_input_did(shards, run, folder):
     merged.verify()
 
 
+def test_the_default_preset_is_converted_to_and_merged_with_its_network(shards, run, folder, rng):
+    for name in "ab":
+        run("convert", name, "-o", f"new_{name}")
+    Index.open("new_a").refit(use_labels=True)
+    vectors = rng.normal(size=(48, 4))
+    Index.open("new_b").attach("net", vectors, range(48))
+    run("merge", "new_a", "new_b", "-o", "c")
+    shutil.rmtree("new_a")
+    merged = Index.open("c")
+    assert merged.settings.recipe.network.digest == Index.create("d").settings.recipe.network.digest
+    assert merged.table()[0][:48] == shards[0].table()[0]
+    (hits,) = merged.search(folder / "texture02/12.png", 1, box=(0, 0, 64, 64), rerank=False)
+    assert hits[0].id == 48
+    assert merged.search_features({"net": vectors[3:4]}, 1, rerank=False)[0][0].id == 51
+
+
 def test_what_cannot_be_merged_is_refused_whole(shards, run, rng):
     first, second = shards
     Index.create("paper", preset="paper", tile=64)

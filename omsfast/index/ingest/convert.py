@@ -16,6 +16,7 @@ from omsfast.index.ingest.listing import Listed
 from omsfast.index.ingest.masks import NEEDS_MASK, Masks
 from omsfast.index.presets import implied_preset, new_settings
 from omsfast.index.settings import Settings
+from omsfast.index.storage.column_file import MissingFileError
 from omsfast.index.storage.folder import create
 from omsfast.index.storage.manifest import NAME, read_manifest
 from omsfast.index.storage.rows import NOT_A_FILE, to_text
@@ -47,12 +48,19 @@ def convert(source: Path, target: Path, settings: Settings, job: Job) -> Report:
         create(target, settings, origin=origin, next_id=original.manifest.next_id)
     elif (read_manifest(target).origin, read_manifest(target).settings) != (origin, settings):
         raise StorageError(f"{target} already holds another index; choose a new or empty folder")
-    with writing(target, job.limits.threads) as writer:
-        files, finished = FileIds(original), FileIds(writer.snapshot)
-        report = Report(unchanged=len(finished), total=len(files) - len(finished))
-        tasks = _tasks(original, files, finished, masks, report)
-        Describer(writer, job, Labels(None), original).run(tasks, report)
-        writer.settle()
+    try:
+        with writing(target, job.limits.threads) as writer:
+            files, finished = FileIds(original), FileIds(writer.snapshot)
+            report = Report(unchanged=len(finished), total=max(len(files) - len(finished), 0))
+            tasks = _tasks(original, files, finished, masks, report)
+            Describer(writer, job, Labels(None), original).run(tasks, report)
+            writer.settle()
+    except MissingFileError:
+        if read_manifest(source) == original.manifest:
+            raise
+        raise StorageError(
+            f"{source} changed while it was being converted; delete {target}, and start again"
+        ) from None
     return report
 
 

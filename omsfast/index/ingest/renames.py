@@ -89,7 +89,8 @@ class Renames:
         is_alike = _is_among(getattr(files.heads, column), wanted) & (files.heads.checksum != 0)
         has_left = is_alike & (survey.fates_of(files) == Fate.CHANGED)
         unlisted = is_alike & (files.positions == UNLISTED)
-        has_left[unlisted] = [*map(is_absent, files.heads.path[unlisted].tolist())]
+        paths = files.heads.path[unlisted].tolist()
+        has_left[unlisted] = [is_absent(path) or survey.sources.is_respelt(path) for path in paths]
         heads = files.heads[has_left]
         if len(heads):
             survey.unsettled.add(entry)

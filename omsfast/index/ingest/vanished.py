@@ -1,5 +1,6 @@
 """Tell a file that was deleted from one that is only out of reach."""
 
+import contextlib
 import functools
 import os
 from collections.abc import Sequence
@@ -16,9 +17,20 @@ class SourceFolders:
         folders = {_fixed_part(source) for source in sources if not os.path.isfile(source)}
         self.selection = Selection(folders)
         self._is_alive = functools.cache(self._look_at)
+        self._names_in = functools.lru_cache(16)(lambda folder: set(os.listdir(folder)))
 
     def hold(self, path: bytes) -> bool:
         return self.selection.holds_folder(split(path)[0])
+
+    def is_respelt(self, path: bytes) -> bool:
+        """Whether a path exists only because the drive ignores case, as on macOS and Windows."""
+        while self.hold(path):
+            folder, name = split(path)
+            with contextlib.suppress(OSError):
+                if name not in self._names_in(folder):
+                    return True
+            path = folder[:-1]
+        return False
 
     def is_deleted(self, path: bytes) -> bool:
         """For an absent file under the sources.

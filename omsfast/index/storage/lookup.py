@@ -21,7 +21,7 @@ UNCOVERED_ROWS = 1 << 15  # fewer are quick to read
 
 _MOST_SEGMENTS = 64  # in one table; a power of two
 _SEGMENT_BITS = np.uint64(_MOST_SEGMENTS - 1)
-_FENCE = 1024  # every so many keys, one is repeated in a short array that is read whole
+_FENCE = 256  # every so many keys, one is repeated in a short array that is read whole
 
 
 def is_worthwhile(snapshot: Snapshot, questions: int) -> bool:
@@ -111,8 +111,10 @@ def _holders(file: ColumnFile, table: LookupEntry, wanted: Array) -> set[str]:
     fences = file.read("fences")
     # The keys of one hash are too few to span more than two stretches between fences.
     ends = np.concatenate([wanted, wanted | _SEGMENT_BITS])
-    stretches = np.unique(np.searchsorted(fences, ends, "right").clip(1) - 1)
+    stretches = np.array(sorted({*(fences[1:].searchsorted(ends, "right")).tolist()}))
     positions = (stretches[:, None] * _FENCE + np.arange(_FENCE)).ravel()
     keys = file.read("keys", positions[positions < file.length("keys")])
-    found = keys[np.isin(keys & ~_SEGMENT_BITS, wanted)] & _SEGMENT_BITS
-    return {table.segments[number] for number in np.unique(found).tolist()}
+    starts = keys.searchsorted(wanted)
+    stops = keys.searchsorted(wanted | _SEGMENT_BITS, "right")
+    found = (keys[starts[at] : stops[at]] for at in np.flatnonzero(stops > starts))
+    return {table.segments[number] for run in found for number in (run & _SEGMENT_BITS).tolist()}

@@ -2,7 +2,7 @@
 
 import functools
 import json
-import os
+import re
 import zlib
 from dataclasses import dataclass, fields
 from pathlib import Path
@@ -28,7 +28,7 @@ class Manifest:
     commit: int = 0
     next_id: int = 0
     segments: tuple[FileEntry, ...] = ()  # in order of id
-    # The search trees, likewise. They cover every row up to the last one's.
+    # Likewise: search trees, or sketches of photos. They cover every row up to the last one's.
     layouts: tuple[FileEntry, ...] = ()
     lookups: tuple[LookupEntry, ...] = ()
     normaliser: dict[str, Any] | None = None  # None while it is provisional
@@ -46,7 +46,7 @@ class Manifest:
         single = filter(None, (self.model, self.network))
         return *self.segments, *self.layouts, *self.lookups, *single
 
-    @property
+    @functools.cached_property
     def files(self) -> set[str]:
         return {entry.file for entry in self.entries}
 
@@ -84,7 +84,10 @@ def _parsed(folder: Path, data: bytes) -> Manifest:
                 f"{folder} has index format {version}, and this omsfast reads up to {FORMAT}; "
                 "upgrade omsfast"
             )
-        if content.pop("crc32") != zlib.crc32(_canonical(content)):
+        checksum = content.pop("crc32")
+        # Format 2 is written in its canonical form, which then need not be made again.
+        written = data.rpartition(b', "crc32"')[0] + b"}"
+        if checksum != zlib.crc32(written) and checksum != zlib.crc32(_canonical(content)):
             raise ValueError("its checksum does not match")
     except (ValueError, KeyError, TypeError) as error:
         raise StorageError(f"{folder / NAME} is damaged, or not omsfast's: {error}") from None
@@ -98,7 +101,7 @@ def _parsed(folder: Path, data: bytes) -> Manifest:
     if content.get("model"):
         content["model"] = _entry(content["model"])
     manifest = Manifest(**content)
-    if any(os.path.basename(file) != file for file in manifest.files):
+    if re.search(r"[/\\:]", "".join(manifest.files)):
         raise StorageError(f"{folder / NAME} names a file outside the index")
     return manifest
 
@@ -121,6 +124,7 @@ def summary(folder: Path) -> dict[str, Any]:
     }
 
 
+@functools.lru_cache(8)  # it outlasts every commit
 def _read_network(folder: Path, entry: StoredFile) -> Network:
     path = folder / entry.file
     if not path.exists() or zlib.crc32(data := path.read_bytes()) != entry.crc32:

@@ -125,7 +125,9 @@ class Writer:
     def compact(self, thorough: bool = False) -> None:
         """Merge small neighbours, and drop removed rows: where it pays, or everywhere."""
         for group in list(self._groups()):
-            dead = sum(entry.rows - entry.count for entry in group)
+            if len(group) == 1 and not (thorough or group[0].removed):
+                continue
+            dead = sum(entry.removed_count for entry in group)
             pays = len(group) >= MERGE_AT or 4 * dead > sum(entry.rows for entry in group)
             if pays or (thorough and (dead or len(group) > 1 or not group[0].footer)):
                 parts = [self.snapshot.located(entry, self.snapshot.read(entry)) for entry in group]
