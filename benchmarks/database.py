@@ -79,7 +79,7 @@ def export(folder, index):
         report(f"{len(index):,} rows, export to .{suffix}", result, "1,000 MB")
 
 
-def sync(folder, sizes=(100_000, 400_000)):
+def sync(folder, sizes=(60_000, 360_000)):
     """The growth of the peak between two collections. Their files are links to 200 pictures."""
     peaks = {}
     for count in sizes:

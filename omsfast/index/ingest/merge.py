@@ -48,7 +48,7 @@ def joined_settings(folders: Sequence[Path]) -> Settings:
         other = read_manifest(folder).settings
         if clashes := replace(other, attached={}).clashes(replace(settings, attached={})):
             raise StorageError(
-                f"{folder} was made with {clashes} as {folders[0]} was. "
+                f"unlike {folders[0]}, {folder} was made with {clashes}. "
                 "`omsfast convert` describes an index under other settings"
             )
         for name, (metric, size, weight) in other.attached.items():

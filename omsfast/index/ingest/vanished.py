@@ -17,7 +17,7 @@ class SourceFolders:
         folders = {_fixed_part(source) for source in sources if not os.path.isfile(source)}
         self.selection = Selection(folders)
         self._is_alive = functools.cache(self._look_at)
-        self._names_in = functools.lru_cache(16)(lambda folder: set(os.listdir(folder)))
+        self._names_in = functools.lru_cache(16)(_names_in)
 
     def hold(self, path: bytes) -> bool:
         return self.selection.holds_folder(split(path)[0])
@@ -59,6 +59,10 @@ def is_absent(path: bytes) -> bool:
     except OSError as error:
         return isinstance(error, FileNotFoundError | NotADirectoryError)
     return False
+
+
+def _names_in(folder: bytes) -> set[bytes]:
+    return set(os.listdir(folder))
 
 
 def _fixed_part(source: str) -> str:
