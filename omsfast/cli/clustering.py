@@ -90,13 +90,15 @@ def cluster(
 
 
 def _write_sheet(path: Path, grouping: "Grouping", index: "omsfast.Index") -> None:
-    from omsfast.report.gallery import Card, write_gallery
+    from omsfast.report.cards import CLUSTERS_KEY, member_card
+    from omsfast.report.gallery import write_gallery
 
     sections = [
         (
             f"Cluster {number}: {counted(size, 'member')}",
-            [Card(item.path, item.page, item.box, f"{distance:.3f}") for item, distance in typical],
+            [member_card(*member) for member in typical],
         )
         for number, size, typical in grouping.typical(_SHOWN)
     ]
-    write_gallery(path, "Clusters", sections, index.settings.recipe)
+    notes = [CLUSTERS_KEY, f"Up to {_SHOWN} of each are shown. The command's table lists all."]
+    write_gallery(path, "Clusters", sections, index.settings.recipe, notes)

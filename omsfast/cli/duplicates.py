@@ -1,7 +1,6 @@
 """`omsfast duplicates`"""
 
 import json
-from collections.abc import Iterable
 from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -14,7 +13,7 @@ from omsfast.cli.terminal import counted, finish, printable, progress_bar, say
 
 if TYPE_CHECKING:
     from omsfast.features.recipe import Recipe
-    from omsfast.index.tasks.duplicates import Copy
+    from omsfast.index.tasks.duplicates import Copy, Duplicates
 
 
 @click.command()
@@ -48,7 +47,7 @@ def duplicates(
         found = index.read(lambda s: find_duplicates(s.snapshot, within, n_jobs, bar.update))
     recipe = index.settings.recipe
     if html:
-        _write_sheet(html, found.groups, recipe)
+        _write_sheet(html, found, recipe)
     for number, group in enumerate(found.groups):
         if as_json:
             click.echo(json.dumps({"group": number, "items": [asdict(copy) for copy in group]}))
@@ -67,14 +66,12 @@ def _sizes(copy: "Copy") -> str:
     return f"{copy.width}x{copy.height}, {counted(copy.size, 'byte')}"
 
 
-def _write_sheet(path: Path, groups: Iterable[list["Copy"]], recipe: "Recipe") -> None:
-    from omsfast.report.gallery import Card, write_gallery
+def _write_sheet(path: Path, found: "Duplicates", recipe: "Recipe") -> None:
+    from omsfast.report.cards import copies_notes, copy_card
+    from omsfast.report.gallery import write_gallery
 
     sections = [
-        (
-            f"Group {number}, best copy first",
-            [Card(copy.path, copy.page, copy.box, _sizes(copy)) for copy in group],
-        )
-        for number, group in enumerate(groups)
+        (f"Group {number}: {len(group):,} copies", [*map(copy_card, group)])
+        for number, group in enumerate(found.groups)
     ]
-    write_gallery(path, "Copies", sections, recipe)
+    write_gallery(path, "Duplicates", sections, recipe, copies_notes(found, len(sections)))

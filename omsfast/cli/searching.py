@@ -11,10 +11,12 @@ import omsfast
 from omsfast.cli import options
 from omsfast.cli.queries import describe_queries, query_parts
 from omsfast.cli.terminal import finish, print_table, printable
-from omsfast.errors import InputError
+from omsfast.errors import ImageError, InputError
 
 if TYPE_CHECKING:
     from omsfast.index.searcher import Hit
+    from omsfast.index.settings import Settings
+    from omsfast.report.cards import Card
 
 
 def _feedback(name: str, verb: str) -> Any:
@@ -98,14 +100,12 @@ def search(
         answers = (
             index.search_features(queries.features, k, **options.given(how)) if sources else []
         )
-    if html and answers:  # before printing, which a closed pipe ends
-        from omsfast.report.gallery import Card, hit_card, write_gallery
+    if html:  # before printing, which a closed pipe ends
+        from omsfast.report.cards import QUERY, Card, item_card
 
-        sections = [
-            (name, [Card(name, page, box, "query"), *map(hit_card, hits)])
-            for (name, page, box), hits in zip(sources, answers, strict=True)
-        ]
-        write_gallery(html, "Search results", sections, index.settings.recipe)
+        cards = [item_card(item, QUERY) for item in items] if stored else []
+        cards = cards or [Card(*source, QUERY) for source in sources]
+        _write_sheet(html, cards, answers, queries.skipped, index.settings)
     for number, ((name, *_), hits) in enumerate(zip(sources, answers, strict=True)):
         if as_json:
             query = {"query": name} | ({"query_id": stored[number]} if stored else {})
@@ -114,6 +114,27 @@ def search(
         else:
             _print_hits(name, hits, index.settings.recipe.tile is not None, how)
     finish(queries.skipped, bool(answers))
+
+
+def _write_sheet(
+    path: Path,
+    queries: list["Card"],
+    answers: list[list["Hit"]],
+    skipped: list[ImageError],
+    settings: "Settings",
+) -> None:
+    from omsfast.report.cards import hit_card, hits_key, skipped_notes
+    from omsfast.report.gallery import write_gallery
+
+    sections = [
+        (
+            query.path if hits else f"{query.path} has no hits",
+            [query, *(hit_card(hit, settings) for hit in hits)],
+        )
+        for query, hits in zip(queries, answers, strict=True)
+    ]
+    key = hits_key(answers, settings) if answers else "No query could be used."
+    write_gallery(path, "Search results", sections, settings.recipe, [key, *skipped_notes(skipped)])
 
 
 def _check_queries(stored: tuple[int, ...], how: dict[str, Any]) -> None:

@@ -50,8 +50,22 @@ def _host_names(_: click.Context, __: click.Parameter, names: tuple[str, ...]) -
     show_default=True,
     help="Refuse uploads with more, from their header.",
 )
+@click.option(
+    "--timeout",
+    metavar="SECONDS",
+    default=60,
+    type=options.POSITIVE,
+    show_default=True,
+    help="Refuse a request that takes longer.",
+)
 def serve(
-    index_path: Path, host: str, port: int, names: tuple[str, ...], max_upload: int, max_pixels: int
+    index_path: Path,
+    host: str,
+    port: int,
+    names: tuple[str, ...],
+    max_upload: int,
+    max_pixels: int,
+    timeout: int,
 ) -> None:
     """Search an index over HTTP, from a browser or as JSON."""
     try:
@@ -66,7 +80,7 @@ def serve(
 
     service = Service(omsfast.Index.open(index_path), UploadLimits(max_upload * 10**6, max_pixels))
     with listen(host, port) as listener:
-        server = server_for(service, listener, names)
+        server = server_for(service, listener, names, timeout)
         if not is_loopback(listener):
             say("Warning: there is no password; whoever can reach this address can see the images.")
         service.warm_up()

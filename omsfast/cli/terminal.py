@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from omsfast.errors import ImageError
+from omsfast.report.plurals import counted as counted
 from omsfast.runtime.text import in_columns
 from omsfast.runtime.text import printable as printable
 
@@ -18,10 +19,6 @@ _SKIPPED = 3
 
 def say(message: str) -> None:
     click.echo(message, err=True)
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:

@@ -103,6 +103,11 @@ class Recipe:
     def needs_colour(self) -> bool:
         return self.colour or bool(self.descriptors)
 
+    @property
+    def least_side(self) -> int:
+        for_bank = 0 if self.is_surface else self.bank.least_side
+        return max(for_bank, 0 if self.network is None else LEAST_SIDE)
+
     def misfit(self, height: int, width: int) -> str | None:
         """Why an image of this size is too small, if it is."""
         if not self.is_surface and (misfit := self.bank.misfit(height, width)):

@@ -21,7 +21,7 @@ _LIKELY = 0.4  # a nearer window is likely to show the texture, so its angle is 
 _STROKE_SPACING = 24  # pixels of the drawing
 _BOX_COLOUR = 0, 230, 255
 
-KEY = f"distance: yellow is {_NEAR} or less, black {_FAR} or more; strokes show the angle"
+KEY = f"Yellow is a distance of {_NEAR} or less, and black {_FAR} or more. Strokes show the angle."
 
 
 def preview(picture: Picture, side: int) -> Image.Image:

@@ -1,109 +1,83 @@
-"""Cards of images as HTML: for the server's page, and for sheets that need no other file."""
+"""A sheet: sections of cards in an HTML page that needs no other file."""
 
-import base64
+import functools
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from html import escape
 from pathlib import Path
-from typing import NamedTuple
 
 from omsfast.errors import InputError, TooLargeError
 from omsfast.features.recipe import Recipe
-from omsfast.index.searcher import Hit
+from omsfast.images.picture import Box
+from omsfast.report import markup
+from omsfast.report.cards import Card
 from omsfast.report.thumbnails import Thumbnails
 from omsfast.runtime.files import MARK, write_whole
 
-STYLE_SHEET = Path(__file__).with_name("gallery.css")
 _TURN_SWITCH = '<label><input type="checkbox" id="turn"> Turn hits to match the query</label>'
-
-_SHEET_SIDE = 160
-
-
-class Card(NamedTuple):
-    path: str
-    page: int
-    box: Sequence[int] | None
-    caption: str
-    angle: float | None = None  # with `mirrored`, how the query is turned into this image
-    mirrored: bool = False
-    parts: tuple[tuple[str, float], ...] = ()  # of its distance, by name
-
-
-def hit_card(hit: Hit) -> Card:
-    caption = f"{hit.distance:.3f} at {hit.angle:.0f}°"
-    if hit.mirrored:
-        caption += ", mirrored"
-    if hit.zoom != 1:
-        caption += f", zoom {hit.zoom:.2f}"
-    parts = tuple(hit.parts.items())
-    return Card(hit.path, hit.page, hit.box, caption, hit.angle, hit.mirrored, parts)
-
-
-def figure(card: Card, image_url: str | None, link: str | None = None) -> str:
-    """The style sheet undoes the card's turn while the checkbox `#turn` is on."""
-    turn = half_turn = ""
-    if card.angle is not None:
-        turn = f' style="--angle: {card.angle:g}deg; --across: {-1 if card.mirrored else 1}"'
-        half_turn = (
-            '<label class="half-turn" title="An angle is known only up to a half turn">'
-            '<input type="checkbox">180°</label>'
-        )
-    name = escape(os.path.basename(card.path))
-    image = f'<img alt="{name}" src="{escape(image_url)}"{turn}>' if image_url else "no image"
-    target = f' href="{escape(link)}"' if link else ""
-    return (
-        f'<figure><a class="frame"{target}>{image}</a>{half_turn}<figcaption>'
-        f'{escape(card.caption)}<small title="{escape(card.path)}">{name}</small>'
-        f"{_parts_table(card.parts)}</figcaption></figure>"
-    )
-
-
-def section(heading: str, figures: Iterable[str]) -> str:
-    return "\n".join([f"<h2>{escape(heading)}</h2><section>", *figures, "</section>"])
-
-
-def data_url(jpeg: bytes) -> str:
-    return f"data:image/jpeg;base64,{base64.b64encode(jpeg).decode()}"
-
-
-def encoded(html: str) -> bytes:
-    """Bytes of a file's name that are not UTF-8 show as escapes."""
-    return html.encode(errors="backslashreplace")
+_SIDE = 160
 
 
 def write_gallery(
-    path: Path, title: str, sections: Sequence[tuple[str, Sequence[Card]]], recipe: Recipe
+    path: Path,
+    title: str,
+    sections: Sequence[tuple[str, Sequence[Card]]],
+    recipe: Recipe,
+    notes: Sequence[str] = (),
 ) -> None:
-    urls = _image_urls((card for _, cards in sections for card in cards), recipe)
-    switch = _TURN_SWITCH if any(card.angle is not None for card in urls) else ""
+    """`notes` are sentences to begin with: a key, and what the sheet leaves out."""
+    cards = [card for _, own in sections for card in own]
+    figures = _figures(cards, recipe)
+    switch = _TURN_SWITCH if any(card.angle is not None for card in cards) else ""
     lines = [
         '<!doctype html><html lang="en"><meta charset="utf-8">',
         f'<meta name="generator" content="{MARK}">',
+        '<meta name="viewport" content="width=device-width, initial-scale=1">',
         f"<title>{escape(title)}</title>",
-        f"<style>{STYLE_SHEET.read_text('utf-8')}</style>",
+        f"<style>{markup.STYLE_SHEET.read_text('utf-8')}</style>",
         f"<header><h1>{escape(title)}</h1>{switch}</header><main>",
-        *(
-            section(heading, (figure(card, urls[card]) for card in cards))
-            for heading, cards in sections
-        ),
+        *map(markup.note, notes),
+        *(markup.section(heading, map(figures.__getitem__, own)) for heading, own in sections),
+        "" if sections or notes else markup.note("There is nothing to show."),
         "</main></html>",
     ]
-    write_whole(path, encoded("\n".join(lines)))
+    write_whole(path, markup.encoded("\n".join(lines)))
 
 
-def _parts_table(parts: Sequence[tuple[str, float]]) -> str:
-    rows = "".join(f"<tr><td>{escape(name)}<td>{share:.3f}" for name, share in parts)
-    return rows and f"<details><summary>parts</summary><table>{rows}</table></details>"
+def _figures(cards: Sequence[Card], recipe: Recipe) -> dict[Card, str]:
+    captions = markup.Captions(cards, tiled=recipe.tile is not None)
+    thumbnails = Thumbnails(recipe, _SIDE)
 
+    def picture(path: str, page: int, box: Sequence[int] | None) -> str:
+        url = markup.data_url(thumbnails.of_file(path, page, box))
+        return markup.image(url, os.path.basename(path))
 
-def _image_urls(cards: Iterable[Card], recipe: Recipe) -> dict[Card, str | None]:
-    thumbnails = Thumbnails(recipe, _SHEET_SIDE)
+    @functools.lru_cache(1)
+    def source(path: str, page: int) -> tuple[str, Box]:
+        with thumbnails.opened(path, page) as opened:
+            whole = Box.whole(opened.shape)
+        return picture(path, page, None), whole
 
-    def url(card: Card) -> str | None:
-        try:
-            return data_url(thumbnails.of_file(card.path, card.page, card.box))
-        except (InputError, TooLargeError):
-            return None
+    def in_source(card: Card) -> str:
+        if card.box is None or not captions.is_part(card):
+            return ""
+        shown, whole = source(card.path, card.page)
+        layers = f'<div class="frame">{shown}{markup.outlines(whole, [card.box])}</div>'
+        return f"<details><summary>In its source</summary>{layers}</details>"
+
+    def figure(card: Card) -> str:
+        # The name of a row without a box may be a path, but that file was never indexed.
+        if card.id is not None and card.box is None:
+            cause = "it was added as features"
+        elif not os.path.exists(card.path):
+            cause = "the file has been moved or deleted"
+        else:
+            try:
+                shown = picture(card.path, card.page, card.box)
+                return markup.figure(card, shown, captions.of(card, in_source(card)))
+            except (InputError, TooLargeError) as error:
+                cause = str(error)
+        return markup.figure(card, markup.no_picture(cause), captions.of(card))
 
     # In order of file, so that one with many tiles is decoded once.
-    return {card: url(card) for card in sorted(set(cards), key=lambda card: card[:2])}
+    return {card: figure(card) for card in sorted(set(cards), key=lambda card: card[:2])}

@@ -1,8 +1,9 @@
 """Small JPEG copies of images, made by the decoder that describes them."""
 
+import contextlib
 import io
 import threading
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import cachetools
 import numpy as np
@@ -35,22 +36,27 @@ class Thumbnails:
         )
 
     def of_file(self, path: str, number: int, box: Sequence[int] | None) -> bytes:
+        with self.opened(path, number) as page:
+            return self.of_page(page, box)
+
+    @contextlib.contextmanager
+    def opened(self, path: str, number: int) -> Iterator[Page]:
         with self._lock:
             picture = self._decoded.get((path, number))
         if picture is not None:
-            return self.of_picture(picture, box)
+            yield Page.of(picture)
+            return
         with open_pages(path, Decoding(any_indexable)) as pages:
             page = pages.at(number)
-            thumbnail = self._of_page(page, box)
+            yield page
         if (picture := page.resolutions[0].decoded) is not None:
             with self._lock:
                 self._decoded[path, number] = picture
-        return thumbnail
 
     def of_picture(self, picture: Picture, box: Sequence[int] | None) -> bytes:
-        return self._of_page(Page.of(picture), box)
+        return self.of_page(Page.of(picture), box)
 
-    def _of_page(self, page: Page, box: Sequence[int] | None) -> bytes:
+    def of_page(self, page: Page, box: Sequence[int] | None) -> bytes:
         picture = read_part(page, box or None, self._side)
         samples = picture.in_bytes(*_shown_range(picture, self._recipe)).samples
         if picture.inside is not None:

@@ -9,7 +9,7 @@ from fastapi.responses import JSONResponse
 from omsfast.index.searcher import Hit
 from omsfast.index.storage.rows import Item
 from omsfast.web import schemas
-from omsfast.web.queues import ForClusters, ForPictures, ForSearch
+from omsfast.web.queues import ForPictures, ForSearch, ForSurveys
 from omsfast.web.service import Service
 from omsfast.web.vectors import Batch, first_of, to_batch, to_lists
 
@@ -96,7 +96,7 @@ def item_image(id: schemas.PathId, service: ForPictures) -> Response:
 
 
 @router.get("/clusters", response_model=schemas.Clusters)
-def clusters(query: schemas.ClusteringQuery, service: ForClusters) -> Answer:
+def clusters(query: schemas.ClusteringQuery, service: ForSurveys) -> Answer:
     """K-means clusters of the index, each with the members nearest to its centre."""
     found = [
         {

@@ -7,7 +7,7 @@ import asyncio
 from collections.abc import AsyncIterator
 from typing import Annotated, Any
 
-from fastapi import Depends, FastAPI, Request
+from fastapi import Depends, FastAPI, HTTPException, Request
 
 from omsfast.runtime.blocks import thread_count
 from omsfast.web.service import Service
@@ -18,13 +18,15 @@ def attach(app: FastAPI, service: Service) -> None:
     app.state.queues = {
         "search": asyncio.Semaphore(thread_count(None)),
         "pictures": asyncio.Semaphore(1),  # an indexed image may have 250 megapixels
-        "clusters": asyncio.Semaphore(1),
+        "surveys": asyncio.Semaphore(1),
     }
 
 
 def _after_queue(name: str) -> Any:
     async def wait(request: Request) -> AsyncIterator[Service]:
         async with request.app.state.queues[name]:
+            if await request.is_disconnected():  # its client has left, or its time ran out
+                raise HTTPException(503)
             yield request.app.state.service
 
     # The turn ends with the work, however slowly the client reads the answer.
@@ -33,4 +35,4 @@ def _after_queue(name: str) -> Any:
 
 ForSearch = Annotated[Service, _after_queue("search")]
 ForPictures = Annotated[Service, _after_queue("pictures")]
-ForClusters = Annotated[Service, _after_queue("clusters")]
+ForSurveys = Annotated[Service, _after_queue("surveys")]

@@ -11,6 +11,7 @@ from omsfast.index.searcher import Hit
 from omsfast.index.storage.rows import Item
 
 MOST_JSON_BYTES = 4_000_000
+BOX = r"^([0-9]{1,9},){3}[0-9]{1,9}$"
 
 _MOST_KEYS = 256
 _MOST_HITS = 1000
@@ -97,9 +98,7 @@ class Search(Matching):
 
 class Region(_Input):
     page: int = Field(0, ge=0, le=999, description="The page or frame to use.")
-    box: str | None = Field(
-        None, pattern=r"^([0-9]{1,9},){3}[0-9]{1,9}$", description="Use only x,y,width,height."
-    )
+    box: str | None = Field(None, pattern=BOX, description="Use only x,y,width,height.")
 
     def area(self) -> tuple[int, ...] | None:
         return tuple(map(int, self.box.split(","))) if self.box else None

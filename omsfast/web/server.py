@@ -1,7 +1,6 @@
 """Put the endpoints and the page behind their guards, and listen."""
 
 import ipaddress
-import mimetypes
 import socket
 from collections.abc import Sequence
 
@@ -9,11 +8,11 @@ import uvicorn
 from fastapi import FastAPI, Request
 from fastapi.exceptions import RequestValidationError
 from fastapi.middleware.trustedhost import TrustedHostMiddleware
-from fastapi.staticfiles import StaticFiles
 
 from omsfast import __version__
 from omsfast.errors import InputError, OmsfastError
 from omsfast.web import api, page, queues
+from omsfast.web.deadline import Deadline
 from omsfast.web.service import NotFoundError, Service
 
 _MOST_CONNECTIONS = 128  # each may hold an upload
@@ -52,8 +51,13 @@ def url_of(listener: socket.socket) -> str:
     return f"http://{_host_of(listener)}:{listener.getsockname()[1]}"
 
 
-def server_for(service: Service, listener: socket.socket, names: Sequence[str]) -> uvicorn.Server:
-    """Start it with `run([listener])`. `names` are further Host names to answer to."""
+def server_for(
+    service: Service, listener: socket.socket, names: Sequence[str], seconds: float
+) -> uvicorn.Server:
+    """Start it with `run([listener])`. `names` are further Host names to answer to.
+
+    A request is answered within `seconds`, if only by a refusal.
+    """
     app = FastAPI(
         title="omsfast",
         version=__version__,
@@ -74,12 +78,8 @@ def server_for(service: Service, listener: socket.socket, names: Sequence[str]) 
     queues.attach(app, service)
     app.include_router(api.router)
     app.include_router(page.router)
-    # Windows' registry may call these plain text, which browsers refuse to use.
-    mimetypes.add_type("text/javascript", ".js")
-    mimetypes.add_type("text/css", ".css")
-    app.mount("/static", StaticFiles(directory=page.STATIC))
     config = uvicorn.Config(
-        app,
+        Deadline(app, seconds),
         headers=_HEADERS,
         limit_concurrency=_MOST_CONNECTIONS,
         log_level="warning",

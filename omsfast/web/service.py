@@ -3,33 +3,29 @@
 import contextlib
 import io
 import math
-import threading
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict
 from typing import Any, NamedTuple
 
-import cachetools
 import numpy as np
 from PIL import Image
 
 from omsfast.clustering.kmeans import KMeans
 from omsfast.errors import ImageError, InputError
-from omsfast.images.picture import Picture, SizeCheck
+from omsfast.images.pages import Page
+from omsfast.images.picture import Box, Picture, SizeCheck
 from omsfast.images.reading import read_page
 from omsfast.index.index import Index
 from omsfast.index.searcher import Hit, Searcher
 from omsfast.index.storage.rows import Item, items_of
-from omsfast.index.tasks.cluster import group
 from omsfast.report.thumbnails import Thumbnails
 from omsfast.search.full_scan import knn
 from omsfast.search.tree_search import NearestNeighbors
+from omsfast.web import surveys
 from omsfast.web.vectors import Batch
 
 _THUMBNAIL_SIDE = 320
 _MOST_HEADERS = 1000  # of a TIFF whose pages differ, so that all must be parsed to find one
-_THOROUGH_BYTES = 8_000_000  # of rows; up to here, K-means runs as `omsfast cluster` runs it
-_BRIEF_KMEANS = {"n_init": 1, "max_iter": 30}
-_MOST_CLUSTERED_BYTES = 400_000_000
 
 Group = tuple[int, int, list[tuple[Item, float]]]  # as `Grouping.typical` gives them
 
@@ -47,7 +43,7 @@ class Service:
     def __init__(self, index: Index, limits: UploadLimits) -> None:
         self.index = index
         self.limits = limits
-        self._thumbnails = Thumbnails(index.settings.recipe, _THUMBNAIL_SIDE)
+        self.thumbnails = Thumbnails(index.settings.recipe, _THUMBNAIL_SIDE)
 
     def warm_up(self) -> None:
         """Load the kernels and read the index, so that the first request waits for neither."""
@@ -81,6 +77,12 @@ class Service:
         with _failing_as(InputError, "the upload: "):
             return self.index.extract(picture, box=box)
 
+    def describe_region(self, item: Item, region: Box) -> Batch:
+        """Of the page that an item lies on. The region may be as large as an upload."""
+        with _failing_as(InputError, "the region: "):
+            _pixel_budget(self.limits.max_pixels)(*region.shape)
+            return self.index.extract(item.path, box=region, page=item.page)
+
     def search(self, features: Batch, **arguments: Any) -> list[Hit]:
         return self.index.search_features(features, **arguments)[0]
 
@@ -103,22 +105,32 @@ class Service:
         def read(searcher: Searcher) -> list[Item]:
             rows = searcher.snapshot.manifest.count
             positions = np.linspace(0, rows, min(count, rows), endpoint=False, dtype=int)
-            return items_of(searcher.snapshot.rows_at(positions))
+            return items_of(searcher.snapshot.rows_at(positions, features=False))
 
         return self.index.read(read)
 
     def groups(self, clusters: int, members: int) -> list[Group]:
-        return self.index.read(lambda searcher: _groups(searcher, clusters, members))
+        return self.index.read(
+            lambda _: list(surveys.grouping(self.index, clusters).typical(members))
+        )
 
     def thumbnail(self, picture: Picture, box: Sequence[int] | None) -> bytes:
-        return self._thumbnails.of_picture(picture, box)
+        return self.thumbnails.of_picture(picture, box)
 
     def item_thumbnail(self, id: int) -> bytes:
         item = self.item(id)
+        with self.page_of(item) as page:
+            return self.thumbnails.of_page(page, item.box)
+
+    @contextlib.contextmanager
+    def page_of(self, item: Item) -> Iterator[Page]:
         if item.box is None:  # its name may be a path, but that file was never indexed
-            raise NotFoundError(f"item {id} was added as features, and has no image")
-        with _failing_as(NotFoundError, f"{item.path}: "):
-            return self._thumbnails.of_file(item.path, item.page, item.box)
+            raise NotFoundError(f"item {item.id} was added as features, and has no image")
+        with (
+            _failing_as(NotFoundError, f"{item.path}: "),
+            self.thumbnails.opened(item.path, item.page) as page,
+        ):
+            yield page
 
 
 @contextlib.contextmanager
@@ -146,16 +158,3 @@ def _pixel_budget(pixels: int) -> SizeCheck:
             )
 
     return check
-
-
-def _grouping_key(searcher: Searcher, *sizes: int) -> tuple[str | int, ...]:
-    return searcher.snapshot.manifest.name, searcher.snapshot.manifest.commit, *sizes
-
-
-@cachetools.cached(cachetools.LRUCache(8), key=_grouping_key, lock=threading.Lock())
-def _groups(searcher: Searcher, clusters: int, members: int) -> list[Group]:
-    size = sum(entry.size for entry in searcher.snapshot.manifest.segments)
-    if size > _MOST_CLUSTERED_BYTES:
-        raise InputError("this index is too large to cluster in a request; use `omsfast cluster`")
-    effort = {} if size <= _THOROUGH_BYTES else _BRIEF_KMEANS
-    return list(group(searcher, clusters, **effort).typical(members))

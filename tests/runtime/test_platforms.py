@@ -1,7 +1,6 @@
 """What other systems do, played by mocks."""
 
 import errno
-import mimetypes
 import os
 import stat
 import sys
@@ -56,15 +55,6 @@ def test_macos_flushes_the_drives_own_cache_where_it_can(tmp_path, monkeypatch):
     fcntl.fcntl = failing(errno.ENOTSUP)
     files.write_whole(tmp_path / "file", b"shared")
     assert (tmp_path / "file").read_bytes() == b"shared"
-
-
-def test_the_pages_script_is_no_plain_text_whatever_the_registry_says(tmp_path):
-    import omsfast
-    from tests.web.conftest import serving
-
-    mimetypes.add_type("text/plain", ".js")
-    with serving(omsfast.Index.create(tmp_path / "index")) as client:
-        assert client.get("/static/page.js").headers["content-type"].startswith("text/javascript")
 
 
 def test_plots_name_their_extra(tmp_path):

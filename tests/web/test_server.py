@@ -108,7 +108,7 @@ def test_a_photo_index_takes_and_gives_features_by_descriptor(photos, texture):
 
         features[missing][0] = 1
         assert "holds NaN" in refusal(client.post("/api/search/features", json=described))
-        assert "<td>gabor" in client.get("/gallery/item/0").text
+        assert "<td>grain" in client.get("/gallery/item/0").text
         assert len(answer(client.get("/api/clusters?k=3"), schemas.Clusters)["clusters"]) == 3
 
 
@@ -145,7 +145,7 @@ def test_clusters_follow_the_classes_and_the_commits(client, index):
 
 
 def test_a_large_index_is_not_clustered(client, monkeypatch):
-    monkeypatch.setattr("omsfast.web.service._MOST_CLUSTERED_BYTES", 1000)
+    monkeypatch.setattr("omsfast.web.surveys._MOST_CLUSTERED_BYTES", 1000)
     assert "omsfast cluster" in refusal(client.get("/api/clusters"))
 
 

@@ -66,7 +66,8 @@ def fusion(
 
 
 def _write_sample_hits(path: Path, experiment: "Experiment") -> None:
-    from omsfast.report.gallery import Card, write_gallery
+    from omsfast.report.cards import Card
+    from omsfast.report.gallery import write_gallery
     from omsfast.tables.names import image_of
 
     sections = [

@@ -1,49 +1,22 @@
-"""The page in headless Chromium. pytest collects this file only when it is named."""
-
 import base64
 import io
-import shutil
 
 import numpy as np
 import pytest
 from PIL import Image, ImageOps
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 import omsfast
 from tests.helpers import ROOT
 from tests.web.conftest import serving
+from tests.web.in_browser.conftest import hits_on, visit
 
-# These keep Chromium from calling its makers.
-FLAGS = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
 DROP = """data => {
     const bytes = Uint8Array.from(atob(data), letter => letter.charCodeAt(0));
     const dataTransfer = new DataTransfer();
     dataTransfer.items.add(new File([bytes], "query.png"));
     document.body.dispatchEvent(new DragEvent("drop", {dataTransfer, bubbles: true}));
 }"""
-
-
-expect.set_options(timeout=120_000)  # with an empty cache, an answer waits for its kernels
-
-
-@pytest.fixture(scope="module")
-def browser():
-    executable = shutil.which("chromium")
-    assert executable, "these tests need chromium on PATH"
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=executable, args=FLAGS)
-
-
-@pytest.fixture
-def page(browser):
-    """Fails if a script does, or if the content security policy had to stop anything."""
-    faults = []
-    with browser.new_context(reduced_motion="reduce") as context:
-        page = context.new_page()
-        page.on("pageerror", faults.append)
-        page.on("console", lambda note: "Policy" in note.text and faults.append(note.text))
-        yield page
-    assert faults == []
 
 
 @pytest.fixture
@@ -73,7 +46,7 @@ def on_screen(card):
 
 def assert_hits_can_be_lined_up(page):
     cards = page.locator("figure")
-    expect(cards.filter(has_text=", mirrored")).to_have_count(3)
+    expect(cards.filter(has_text="mirrored, ")).to_have_count(3)
     query, hits = on_screen(cards.first), cards.all()[1:]
 
     def lined_up():
@@ -92,7 +65,7 @@ def test_a_dropped_image_finds_hits_that_turn_to_match_it(page, bricks, tmp_path
     with serving(bricks) as client:
         requested = []
         page.on("request", lambda request: requested.append(request.url))
-        page.goto(str(client.base_url))
+        visit(page, str(client.base_url))
         page.evaluate(DROP, base64.b64encode((tmp_path / "query.png").read_bytes()).decode())
         page.get_by_label("Mirror images").check()
         assert_hits_can_be_lined_up(page)
@@ -105,33 +78,13 @@ def test_a_sheet_turns_its_hits_too(page, bricks, run, tmp_path):
     assert_hits_can_be_lined_up(page)
 
 
-def test_clicks_lead_from_clusters_to_hits_and_back(page, client):
-    page.goto(str(client.base_url))
-    expect(page.locator("figure")).to_have_count(28)
-    page.get_by_text("Browse clusters").click()
-    expect(page.get_by_label("Turn hits")).to_be_hidden()
-    page.get_by_label("Clusters").fill("5")
-    page.keyboard.press("Enter")
-    expect(page.locator("h2")).to_have_text([f"Cluster {n}: 6 members" for n in range(5)])
-    cluster = page.locator("section").first.locator("small").all_inner_texts()
-    page.locator("figure a").first.click()
-    expect(page.locator("figure")).to_have_count(21)
-    assert set(page.locator("small").all_inner_texts()[:6]) == set(cluster)
-    page.locator("figure a").nth(1).click()
-    expect(page.locator("small").first).not_to_have_text(cluster[0])
-    page.go_back()
-    expect(page.locator("small").first).to_have_text(cluster[0])
-
-
-def test_names_and_causes_stay_text(page, client, index, texture, tmp_path):
-    path = tmp_path / '"><img src=x onerror=alert(1)>.png'
-    Image.fromarray(texture).save(path)
-    index.add(path)
-    page.goto(str(client.base_url))
-    page.set_input_files("#file", path)
-    expect(page.locator("small").nth(1)).to_have_text(path.name)
-    expect(page.locator("img")).to_have_count(21)
-    for content, cause in (b"{}", "the upload: not a PNG"), (bytes(300_000), "Too Large"):
-        upload = {"name": "a.json", "mimeType": "application/json", "buffer": content}
-        page.set_input_files("#file", upload)
-        expect(page.get_by_role("alert")).to_contain_text(cause)
+def test_photos_stay_upright_and_their_parts_have_plain_names(page, photos):
+    with serving(photos) as client:
+        visit(page, f"{client.base_url}/#item/0?turn=on")
+        expect(page.get_by_label("Turn hits")).to_be_hidden()
+        for image in hits_on(page).locator("img").all()[:8]:
+            expect(image).to_have_css("transform", "none")
+        expect(page.locator("main")).not_to_contain_text("°")
+        hits_on(page).first.get_by_text("Parts").click()
+        expect(hits_on(page).first.get_by_text("fine detail")).to_be_visible()
+        expect(page.locator(".note")).to_contain_text("The parts add up to the distance.")

@@ -1,0 +1,1 @@
+"""The page and the sheets in Chromium. pytest collects these tests only when they are named."""
