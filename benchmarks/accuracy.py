@@ -27,7 +27,7 @@ def r_precision(X, labels, **options):
 
 
 def methods(X, labels):
-    """Plain, published, whitened, and whitened with polarity, which is the default."""
+    """Plain, published, whitened, and whitened with polarity, which is the texture preset."""
     whitened = [omsfast.Whitener().fit_transform(part) for part in (X[:, :, :2], X)]
     return [r_precision(X[:, :, :2], labels, max_angle=angle) for angle in (0, None)] + [
         r_precision(Z, labels, substeps=2) for Z in whitened
@@ -68,7 +68,7 @@ def paper_set(data):
 
 def retrieval(data):
     album = oms_paper.read_album(data / "brodatz")
-    print("R-precision of plain / published / whitened / default")
+    print("R-precision of plain / published / whitened / texture")
     for name, plates in (
         ("Brodatz-111", album),
         ("its held-out half", dict(list(album.items())[1::2])),
@@ -129,7 +129,7 @@ def sources(data):
 
 def zooms(data):
     crops = random_crops(oms_paper.read_album(data / "brodatz"), 16, 128, SEEDS[0], most_zoom=2)
-    print("R-precision of default / 7 scales: whitened / logs / logs with scale_shifts=2")
+    print("R-precision of texture / 7 scales: whitened / logs / logs with scale_shifts=2")
     for name, images, labels in (
         ("Brodatz at zooms from 0.5 to 2", crops.images, crops.labels),
         ("KTH-TIPS", *kth_tips(data)),

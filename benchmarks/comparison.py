@@ -17,6 +17,7 @@ from omsfast.evaluation.rotated import random_crops
 
 METHODS = "paper", "texture", "surface", "surface+colour", "lbp"
 TRAINING = 5, 20, 40
+SCATTERING = 84.3, 98.3, 99.4  # on KTH-TIPS, from Sifre and Mallat (2013)
 NAMES = {"lbp": "LBP", "dinov2": "DINOv2-small", "surface+colour": "`surface --colour`"}
 
 
@@ -103,6 +104,7 @@ def main():
             for method in dict.fromkeys(record["method"] for record in splits)
         ),
     )
+    print("| Scattering, as published | | | |", " | ".join(map(str, SCATTERING)), "|")
 
 
 if __name__ == "__main__":
