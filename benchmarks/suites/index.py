@@ -99,6 +99,21 @@ class Duplicates(InFolder):
         return index.duplicates
 
 
+class Tasks(InFolder):
+    params = ["outliers", "cluster", "classify"]
+    param_names = ["task"]
+
+    def prepare(self, task):
+        from omsfast.index.tasks.cluster import group
+
+        index = self.new_index(20_000)
+        return {
+            "outliers": index.outliers,
+            "cluster": lambda: index.read(lambda searcher: group(searcher, None, max_iter=10)),
+            "classify": lambda: index.classify_features(index.stored_features(range(100))),
+        }[task]
+
+
 class Command(InFolder):
     """In a new process, with the kernels compiled before."""
 

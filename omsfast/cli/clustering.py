@@ -14,15 +14,20 @@ from omsfast.cli.terminal import counted, say
 from omsfast.runtime.files import MARK, write_whole
 
 if TYPE_CHECKING:
+    from omsfast.clustering.hierarchy import Choice
     from omsfast.index.tasks.cluster import Grouping
 
 _SHOWN = 12
+_WEAK = 0.25  # a mean silhouette
 
 
 @click.command()
 @options.index_argument
 @click.option(
-    "-k", "clusters", required=True, type=options.POSITIVE, help="The number of clusters."
+    "-k",
+    "clusters",
+    type=options.POSITIVE,
+    help="The number of clusters.  [default: the one with the best silhouette]",
 )
 @click.option(
     "-o",
@@ -55,7 +60,7 @@ _SHOWN = 12
 @options.scheduler
 def cluster(
     index_path: Path,
-    clusters: int,
+    clusters: int | None,
     output: Path | None,
     as_json: bool,
     html: Path | None,
@@ -73,10 +78,14 @@ def cluster(
         grouping = index.read(lambda searcher: group(searcher, clusters, **options.given(how)))
     for warning in caught:
         say(f"Warning: {warning.message}")
+    if grouping.choice:
+        say(_explanation(grouping.choice))
     if html:
         _write_sheet(html, grouping, index)
     if output.suffix.lower() == ".json" if output else as_json:
-        facts = {"generator": MARK, "clusters": clusters, "inertia": grouping.model.inertia_}
+        model = grouping.model
+        facts = {"generator": MARK, "clusters": model.n_clusters, "inertia": model.inertia_}
+        facts |= {"silhouettes": grouping.choice.silhouettes} if grouping.choice else {}
         text = json.dumps({**facts, "items": list(grouping.records())}) + "\n"
         write_whole(output, text.encode()) if output else click.echo(text, nl=False)
     elif output:
@@ -86,6 +95,17 @@ def cluster(
     say(
         f"Grouped {counted(len(grouping.model.labels_), 'row')} in "
         f"{counted(grouping.model.n_iter_, 'iteration')}."
+    )
+
+
+def _explanation(choice: "Choice") -> str:
+    number, tried = len(choice.medoids), choice.silhouettes
+    if number == 1:
+        return "Chose 1 cluster: the rows are too few, or too alike, to divide."
+    doubt = " That is weak, so the rows may have no distinct groups." * (tried[number] < _WEAK)
+    return (
+        f"Chose {number} clusters, of {min(tried)} to {max(tried)} tried on "
+        f"{counted(choice.items, 'row')}, by their mean silhouette: {tried[number]:.2f}.{doubt}"
     )
 
 

@@ -70,7 +70,7 @@ def describe_queries(index: "Index", arguments: dict[str, Any]) -> Queries:
 
     mask, page, box = (arguments.pop(name) for name in ("mask", "page", "box"))
     queries, records = Queries(), []
-    images = [*_expanded(arguments.pop("images"), queries.skipped)]
+    images = [*expanded(arguments.pop("images"), queries.skipped)]
     requests = [Request(i, i, mask, page, box and Box(*box), one_page=True) for i in images]
     recipe = index.settings.query_recipe()
     limits = query_limits(index.read, arguments["n_jobs"])
@@ -87,7 +87,7 @@ def describe_queries(index: "Index", arguments: dict[str, Any]) -> Queries:
     return queries
 
 
-def _expanded(sources: Sequence[str], skipped: list[ImageError]) -> Iterator[str]:
+def expanded(sources: Sequence[str], skipped: list[ImageError]) -> Iterator[str]:
     """A folder stands for the images in it and below it."""
     from omsfast.images.find import find_images
 

@@ -5,4 +5,6 @@
 3. `partition.py` holds each item's centre and turn; `dask_partition.py` does so on Dask's workers.
 4. For the `centres.py` of one iteration, `assignment.py` finds each item's nearest, and
    `alignment.py` its turn.
+
+`hierarchy.py` chooses the number of clusters where nobody gives one.
 """

@@ -44,6 +44,7 @@ if TYPE_CHECKING:
     from omsfast.index.storage.writer import Writer
     from omsfast.index.tasks.classify import Verdict
     from omsfast.index.tasks.duplicates import Duplicates
+    from omsfast.index.tasks.outliers import Outlier
     from omsfast.index.tasks.train import Training
 
 Result = TypeVar("Result")
@@ -406,6 +407,21 @@ class Index:
         found = self.read(lambda searcher: find_duplicates(searcher.snapshot, within, n_jobs))
         found.groups = list(found.groups)
         return found
+
+    def outliers(
+        self, images: Sources | None = None, k: int | None = 20, **options: Unpack[SearchOptions]
+    ) -> list["Outlier"]:
+        """The `k` images of the index that are least like the rest, or with None all, oddest first.
+
+        Args:
+            images: Score these instead, in their order and page by page, against the index.
+        """
+        from omsfast.index.tasks.outliers import Scorer
+
+        if images is None:
+            return self.read(lambda searcher: Scorer(searcher, options).oddest(k))
+        scorer = self.read(lambda searcher: Scorer(searcher, options))
+        return scorer.of_images(images, query_limits(self.read, options.get("n_jobs")))
 
     def item(self, id: int) -> Item:
         """The row with this id."""

@@ -80,7 +80,7 @@ def _sample(snapshot: Snapshot) -> tuple[Array, int]:
         hashes = np.array([*map(zlib.crc32, names.tolist())], np.int64)
         new = np.array([ids, hashes[classes], generator.integers(1 << 62, size=len(ids))])
         kept = np.hstack([kept, new[:, labels != b""]])
-        labelled += np.count_nonzero(labels != b"")
+        labelled += int(np.count_nonzero(labels != b""))
         # Of very many classes, some whole ones are of more use than one row of each.
         kept = kept[:, evenly(kept[1], kept[2], at_once=8)[:_SAMPLE_ROWS]]
     return np.sort(kept[0]), labelled

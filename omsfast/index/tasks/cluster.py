@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -13,11 +13,15 @@ from omsfast.index.searcher import Searcher
 from omsfast.index.storage.rows import Item, items_of
 from omsfast.index.storage.snapshot import Snapshot
 
+if TYPE_CHECKING:
+    from omsfast.clustering.hierarchy import Choice
+
 
 @dataclass(frozen=True)
 class Grouping:
     snapshot: Snapshot
     model: KMeans
+    choice: "Choice | None" = None  # of the number of clusters, where none was given
 
     def records(self) -> Iterator[dict[str, Any]]:
         columns = (
@@ -58,12 +62,26 @@ class Grouping:
             )
 
 
-def group(searcher: Searcher, clusters: int, **options: Any) -> Grouping:
-    """With `KMeans`'s options. An index of the paper preset defaults to the published method."""
+def group(searcher: Searcher, clusters: int | None, **options: Any) -> Grouping:
+    """With `KMeans`'s options. An index of the paper preset defaults to the published method.
+
+    Without a number of `clusters`, a hierarchy of some rows gives one, and K-means its start.
+    """
     if searcher.snapshot.manifest.count == 0:
         raise InputError("the index is empty, so there is nothing to cluster")
     turns: Any = {name: options[name] for name in SearchOptions.__annotations__ if name in options}
     embedding = searcher.embedding(turns)
-    points, defaults = embedding.for_kmeans(searcher.points(embedding))
+    placed = searcher.points(embedding)
+    points, defaults = embedding.for_kmeans(placed)
     chosen = {name: value for name, value in options.items() if name not in turns}
-    return Grouping(searcher.snapshot, KMeans(clusters, **defaults | chosen).fit(points))
+    if clusters is not None:
+        return Grouping(searcher.snapshot, KMeans(clusters, **defaults | chosen).fit(points))
+    from omsfast.clustering.hierarchy import MOST_ITEMS, choose_clusters
+
+    generator = np.random.default_rng(chosen.get("random_state", 0))
+    sample = np.sort(generator.choice(len(points), min(len(points), MOST_ITEMS), replace=False))
+    choice = choose_clusters(embedding.matrix(placed[sample], placed[sample]))
+    if "n_init" not in chosen:
+        chosen["init"] = points[sample[choice.medoids]]
+    model = KMeans(len(choice.medoids), **defaults | chosen).fit(points)
+    return Grouping(searcher.snapshot, model, choice)
