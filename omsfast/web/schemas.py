@@ -11,6 +11,7 @@ from omsfast.index.searcher import Hit
 from omsfast.index.storage.rows import Item
 
 MOST_JSON_BYTES = 4_000_000
+MOST_CLUSTERS = 64
 BOX = r"^([0-9]{1,9},){3}[0-9]{1,9}$"
 
 _MOST_KEYS = 256
@@ -109,7 +110,7 @@ class ImageSearch(Region, Search):
 
 
 class Clustering(_Input):
-    k: int = Field(8, ge=1, le=64, description="The number of clusters.")
+    k: int = Field(8, ge=1, le=MOST_CLUSTERS, description="The number of clusters.")
     members: int = Field(12, ge=1, le=48, description="How many typical members to list of each.")
 
 

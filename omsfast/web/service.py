@@ -109,7 +109,7 @@ class Service:
 
         return self.index.read(read)
 
-    def groups(self, clusters: int, members: int) -> list[Group]:
+    def groups(self, clusters: int | None, members: int) -> list[Group]:
         return self.index.read(
             lambda _: list(surveys.grouping(self.index, clusters).typical(members))
         )

@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Hashable
+from dataclasses import replace
 
 import cachetools
 import numpy as np
@@ -12,10 +13,13 @@ from omsfast.index.searcher import Searcher
 from omsfast.index.storage.rows import Item, items_of
 from omsfast.index.tasks.cluster import Grouping, group
 from omsfast.index.tasks.duplicates import Duplicates
+from omsfast.index.tasks.outliers import Outlier
 
 _THOROUGH_BYTES = 8_000_000  # of rows; up to here, K-means runs as `omsfast cluster` runs it
 _BRIEF_KMEANS = {"n_init": 1, "max_iter": 30}
 _MOST_CLUSTERED_BYTES = 400_000_000
+_MOST_SCORED_BYTES = 100_000_000
+_KEPT_OUTLIERS = 480
 # Duplicates are proved on pixels, so every image is read again.
 _MOST_COPY_ROWS = 20_000
 _MOST_COPY_PIXELS = 5 * 10**9
@@ -29,8 +33,8 @@ def _key(index: Index, *arguments: Hashable) -> Hashable:
 
 
 @cachetools.cached(cachetools.LRUCache(4), _key, threading.Lock())
-def grouping(index: Index, clusters: int) -> Grouping:
-    """Its rows are read later, so use it within `index.read`."""
+def grouping(index: Index, clusters: int | None) -> Grouping:
+    """None chooses the number. The rows are read later, so use the result within `index.read`."""
     size = _stored_bytes(index)
     if size > _MOST_CLUSTERED_BYTES:
         raise _too_large("cluster")
@@ -53,6 +57,14 @@ def duplicates(index: Index) -> Duplicates:
     if len(index) > _MOST_COPY_ROWS or index.read(_pixels) > _MOST_COPY_PIXELS:
         raise _too_large("duplicates")
     return index.duplicates(n_jobs=1)  # one image is decoded at a time, as for thumbnails
+
+
+@cachetools.cached(cachetools.LRUCache(1), _key, threading.Lock())
+def outliers(index: Index) -> list[Outlier]:
+    """The oddest images, with only the oddest tile of each."""
+    if _stored_bytes(index) > _MOST_SCORED_BYTES:
+        raise _too_large("outliers")
+    return [replace(outlier, tiles=[]) for outlier in index.outliers(k=_KEPT_OUTLIERS)]
 
 
 def _stored_bytes(index: Index) -> int:

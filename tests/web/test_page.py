@@ -57,8 +57,10 @@ def test_late_work_keeps_its_turn_and_late_waiters_do_none(index, monkeypatch):
 
 def test_galleries_refuse_what_is_out_of_bounds(client, monkeypatch):
     monkeypatch.setattr(surveys, "_MOST_COPY_PIXELS", 1000)
+    monkeypatch.setattr(surveys, "_MOST_SCORED_BYTES", 1000)
     for path, status, cause in [
         ("duplicates", 422, "use `omsfast duplicates`"),
+        ("outliers", 422, "use `omsfast outliers`"),
         ("cluster/5?k=5", 422, "no cluster 5"),
         ("region/0?box=0,0,20,90", 422, "20x90 is too small"),
         ("region/0?box=0,0,400,400", 422, "limit of 100,000 pixels"),
@@ -69,6 +71,17 @@ def test_galleries_refuse_what_is_out_of_bounds(client, monkeypatch):
         assert answer.status_code == status
         assert cause in answer.json()["detail"]
     assert "None of 30" in client.get(f"/gallery/cluster/0?k=1&start={2**62}").text
+
+
+@pytest.mark.parametrize("count", [0, 1, 2])
+def test_a_tiny_index_has_every_overview(tmp_path, index, count):
+    tiny = omsfast.Index.create(tmp_path / "tiny")
+    for id in range(count):
+        tiny.add(index.item(id).path)
+    with serving(tiny) as client:
+        assert client.get("/gallery/clusters").text.count("<figure") == count
+        assert "No image is a copy" in client.get("/gallery/duplicates").text
+        assert "too few items" in client.get("/gallery/outliers").text
 
 
 def test_features_without_an_image_never_show_the_file_of_their_name(

@@ -6,11 +6,14 @@ from typing import Annotated
 
 from fastapi import APIRouter, Query
 from fastapi.responses import HTMLResponse
+from pydantic import BaseModel, Field
 
 from omsfast.errors import InputError
 from omsfast.index.searcher import Searcher
+from omsfast.index.tasks.outliers import LEAST_ROWS, Outlier
 from omsfast.report.cards import (
     CLUSTERS_KEY,
+    Card,
     copies_notes,
     copy_card,
     item_card,
@@ -33,8 +36,15 @@ Start = Annotated[schemas.Id, Query()]
 router = APIRouter()
 
 
-class ClusterPage(schemas.Clustering):
+class Clustering(BaseModel):
+    """Without `k`, the number of clusters is chosen as `omsfast cluster` chooses it."""
+
+    k: int | None = Field(None, ge=1, le=schemas.MOST_CLUSTERS)
+    members: int = Field(12, ge=1, le=_ITEMS_A_PAGE)
     start: schemas.Id = 0
+
+    def address_of(self, number: int) -> str:
+        return f"#cluster/{number}?" + (f"k={self.k}&" if self.k else "")
 
 
 @router.get("/sample")
@@ -59,36 +69,38 @@ def choices(service: ForPictures) -> Answer:
 
 
 @router.get("/clusters")
-def clusters(query: schemas.ClusteringQuery, service: ForSurveys) -> HTMLResponse:
-    count = min(query.k, len(service.index))
-    if count == 0:
+def clusters(query: Annotated[Clustering, Query()], service: ForSurveys) -> HTMLResponse:
+    items = len(service.index)
+    if items == 0:
         return gallery("Clusters", ["The index is empty."])
+    notes = [CLUSTERS_KEY]
+    if query.k is None:
+        notes.append("This number of clusters sets them furthest apart. Type another to try it.")
+    elif query.k > items:
+        notes.append(f"The index has too few items for {query.k} clusters.")
+        query.k = items
     groups = [
         (number, size, [member_card(*member) for member in members])
-        for number, size, members in service.groups(count, query.members)
+        for number, size, members in service.groups(query.k, query.members)
     ]
     figures = Figures((card for *_, cards in groups for card in cards), service)
     sections = []
     for number, size, cards in groups:
         sections.append(figures.section(f"Cluster {number}: {counted(size, 'member')}", cards))
         if size > len(cards):
-            everyone = link(f"All {size:,} members", f"#cluster/{number}?k={count}")
+            everyone = link(f"All {size:,} members", query.address_of(number))
             sections.append(f"<p>{everyone}</p>")
-    notes = [CLUSTERS_KEY]
-    if count < query.k:
-        notes.append(f"The index has too few items for {query.k} clusters.")
-    return gallery(counted(count, "cluster"), notes, *sections)
+    return gallery(counted(len(groups), "cluster"), notes, *sections)
 
 
 @router.get("/cluster/{number}")
 def cluster(
-    number: schemas.PathId, query: Annotated[ClusterPage, Query()], service: ForSurveys
+    number: schemas.PathId, query: Annotated[Clustering, Query()], service: ForSurveys
 ) -> HTMLResponse:
-    if number >= query.k:
-        raise InputError(f"there is no cluster {number} among {query.k}")
-
     def read(_: Searcher) -> tuple[int, list[surveys.Member]]:
         grouping = surveys.grouping(service.index, query.k)
+        if number >= grouping.model.n_clusters:
+            raise InputError(f"there is no cluster {number} among {grouping.model.n_clusters}")
         return surveys.members(grouping, number, query.start, _ITEMS_A_PAGE)
 
     size, members = service.index.read(read)
@@ -97,7 +109,7 @@ def cluster(
         f"Cluster {number}: {counted(size, 'member')}",
         [CLUSTERS_KEY],
         Figures(cards, service).section("", cards),
-        pager(f"#cluster/{number}?k={query.k}&", query.start, _ITEMS_A_PAGE, size),
+        pager(query.address_of(number), query.start, _ITEMS_A_PAGE, size),
     )
 
 
@@ -130,3 +142,30 @@ def copies(number: schemas.PathId, service: ForSurveys, start: Start = 0) -> HTM
         Figures(cards, service).section("", cards),
         pager(f"#copies/{number}?", start, _ITEMS_A_PAGE, len(group)),
     )
+
+
+@router.get("/outliers")
+def outliers(service: ForSurveys, start: Start = 0) -> HTMLResponse:
+    if len(service.index) < LEAST_ROWS:
+        return gallery("Outliers", ["The index has too few items for any to stand out."])
+    found = surveys.outliers(service.index)
+    cards = [_outlier_card(outlier) for outlier in found[start : start + _ITEMS_A_PAGE]]
+    notes = [
+        "The images that are least like the rest come first. A usual score is 1, and one over "
+        f"{found[0].threshold:.2f} is unusual."
+    ]
+    if service.index.settings.recipe.tile:
+        notes.append("Each card is an image's oddest tile. View shows where it lies.")
+    if not found[0].unusual:
+        notes.append("No image is unusual.")
+    return gallery(
+        "Outliers",
+        notes,
+        Figures(cards, service).section("", cards),
+        pager("#outliers?", start, _ITEMS_A_PAGE, len(found)),
+    )
+
+
+def _outlier_card(outlier: Outlier) -> Card:
+    caption = f"score {outlier.score:.2f}{', unusual' * outlier.unusual}"
+    return Card(outlier.path, outlier.page, outlier.box, caption, outlier.id, outlier.label)

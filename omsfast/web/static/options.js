@@ -34,7 +34,9 @@ export function optionOf(input) {
     throw new Error(`${name} must be ${allowed}.`);
   }
   if (input.type === "checkbox") return { [input.name]: input.checked ? "on" : "" };
-  if (input.type === "number") return { [input.name]: String(input.valueAsNumber) };
+  if (input.type === "number" && input.value) {
+    return { [input.name]: String(input.valueAsNumber) };
+  }
   return { [input.name]: input.name === "under" ? fullFolder(input) : input.value };
 }
 

@@ -1,4 +1,6 @@
+import numpy as np
 import pytest
+from PIL import Image
 from playwright.sync_api import expect
 
 import omsfast
@@ -34,6 +36,9 @@ def test_three_items_have_clusters(page, tmp_path):
     index.add(ROOT / "data/samples")
     with serving(index) as client:
         assert sorted(ids_on(visit(page, f"{client.base_url}/#clusters"))) == [0, 1, 2]
+        page.get_by_label("Clusters").fill("8")
+        page.keyboard.press("Enter")
+        expect(page.locator("h1")).to_have_text("3 clusters")
 
 
 def test_every_member_of_a_cluster_can_be_reached(page, site, monkeypatch):
@@ -59,6 +64,18 @@ def test_duplicates_have_a_tab(page, site, monkeypatch):
     assert ids_on(page) == [0, 30]
 
 
+def test_outliers_have_a_tab(page, client, index, tmp_path):
+    Image.fromarray(np.kron(np.eye(8), np.ones((12, 12))) > 0).save(tmp_path / "odd.png")
+    index.add(tmp_path / "odd.png")
+    visit(page, str(client.base_url)).get_by_role("link", name="Outliers").click()
+    expected = [outlier.id for outlier in index.outliers(k=None)]
+    assert ids_on(page) == expected
+    expect(hits_on(page).first).to_contain_text("unusualodd.png")
+    page.reload()
+    assert ids_on(page) == expected
+    expect(page).to_have_title("Outliers - omsfast")
+
+
 @pytest.fixture
 def phone(browser):
     with browser.new_context(viewport=PHONE, is_mobile=True, has_touch=True) as context:
@@ -66,7 +83,7 @@ def phone(browser):
 
 
 def test_every_view_fits_a_phone(phone, site):
-    for view in "sample", "clusters", "duplicates", "item/0":
+    for view in "sample", "clusters", "duplicates", "outliers", "item/0":
         phone.goto("about:blank")
         assert_fits(visit(phone, f"{site}#{view}"))
     hits_on(phone).first.get_by_role("button", name="View").tap()
