@@ -130,7 +130,10 @@ def refit(index_path: Path, use_labels: bool) -> None:
     """Fit the normaliser on the present rows. This changes every distance."""
     index = omsfast.Index.open(index_path)
     index.refit(use_labels)
-    click.echo(f"Fitted on {counted(index.info()['normaliser']['sample'], 'row')}.")
+    if sample := index.info()["normaliser"].get("sample"):
+        click.echo(f"Fitted on {counted(sample, 'row')}.")
+    else:
+        click.echo("This index needs no normaliser, and has none; --use-labels would fit one.")
 
 
 @click.command()

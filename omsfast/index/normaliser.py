@@ -55,14 +55,11 @@ def fit_normaliser(snapshot: Snapshot, use_labels: bool = False) -> Normaliser:
 
 
 def refit(writer: "Writer", use_labels: bool) -> None:
+    """An index that needs no normaliser has none after this, unless labels give it one."""
     if use_labels or writer.manifest.settings.normalised:
         replace_normaliser(writer, fit_normaliser(writer.snapshot, use_labels))
-    elif writer.manifest.normaliser is not None:  # only labels gave it one
+    elif writer.manifest.normaliser is not None:
         replace_normaliser(writer, None)
-    else:
-        raise InputError(
-            "this index needs no normaliser, so there is nothing to fit without labels"
-        )
 
 
 def replace_normaliser(writer: "Writer", normaliser: Normaliser | None, **changes: Any) -> None:

@@ -29,11 +29,12 @@ from omsfast.runtime.memory import Array
 _NEIGHBOURS = 10  # enough that a few odd rows of one kind cannot vouch for each other
 _REFERENCE_ROWS = 4096
 _BLOCK_ROWS = 512
-_LEAST_ROWS = 3
+LEAST_ROWS = 3
 _NEW = -1  # the id of a row that is not in the index
 _LEAST_LOCAL = 0.25  # of the usual distance, for neighbours that are copies of each other
 _DEVIATIONS = 3.5  # of the logs of the index's own scores, past which one is unusual
 _LEAST_THRESHOLD = 1.2
+_GREATEST_THRESHOLD = 3.0  # for an index so flawed that even its upper quartile is odd
 # Images have peers if the tiles of others are usually within so many times the distance of any.
 _PEER_RATIO = 1.6
 
@@ -85,8 +86,8 @@ class Scorer:
     def __init__(self, searcher: Searcher, options: SearchOptions) -> None:
         self._snapshot, self._settings = searcher.snapshot, searcher.settings
         count = self._snapshot.manifest.count
-        if count < _LEAST_ROWS:
-            raise InputError(f"finding outliers takes at least {_LEAST_ROWS} rows, not {count}")
+        if count < LEAST_ROWS:
+            raise InputError(f"finding outliers takes at least {LEAST_ROWS} rows, not {count}")
         chosen = np.random.default_rng(0).choice(count, min(count, _REFERENCE_ROWS), replace=False)
         rows = self._snapshot.rows_at(np.sort(chosen))
         self._embedding = searcher.embedding(options | {"rerank": False})
@@ -200,4 +201,5 @@ def _threshold(scores: Array) -> float:
         return _LEAST_THRESHOLD
     middle, upper = np.log(np.quantile(scores[scores > 0], [0.5, 0.75]))
     deviation = (upper - middle) / 0.6745  # as for a normal distribution
-    return max(_LEAST_THRESHOLD, float(np.exp(middle + _DEVIATIONS * deviation)))
+    threshold = np.exp(middle + _DEVIATIONS * deviation)
+    return float(threshold.clip(_LEAST_THRESHOLD, _GREATEST_THRESHOLD))
