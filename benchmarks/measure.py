@@ -6,6 +6,7 @@ import shutil
 import subprocess
 import sys
 import time
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -13,6 +14,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from PIL import Image
 
 import omsfast
+from omsfast.features.surface.network import Network
 
 
 def best_times(*calls, repeats=5):
@@ -60,15 +62,24 @@ def ratio(work, peer_time, own_time, target=""):
     report(work, f"{peer_time / own_time:.1f}x ({1e3 * own_time:.1f} ms)", target)
 
 
-def real_tiles(data, count, queries=0, bank=None):
-    """Features of 64x64 tiles of the data sets, shuffled. The queries are from other images."""
-    cache = Path(".asv") / "tiles.npz"
+def real_tiles(data, count, queries=0, bank=None, seed=0):
+    """Gabor features of tiles of the data sets, shuffled. The queries are from other images."""
+    describe = partial(omsfast.extract, bank=omsfast.GaborBank(polarity=True))
+    statistics = (bank or omsfast.GaborBank()).shape[1]
+    drawn = _drawn_tiles(data, "gabor", describe, count, queries, seed)
+    return [np.ascontiguousarray(features[:, :, :statistics]) for features in drawn]
+
+
+def surface_tiles(data, count, queries=0, seed=0):
+    """The same tiles as surface rings."""
+    return _drawn_tiles(data, Network.shipped().digest[:8], omsfast.embed, count, queries, seed)
+
+
+def _drawn_tiles(data, name, describe, count, queries, seed):
+    cache = Path(__file__).parents[1] / f".asv/tiles-{name}.npz"
     if not cache.exists():
-        paths = sorted(
-            p
-            for name in ("brodatz", "kth_tips", "corel1k", "photos_1k")
-            for p in (data / name).rglob("*.*")
-        )
+        sets = "brodatz", "kth_tips", "corel1k", "photos_1k"
+        paths = sorted(path for each in sets for path in (data / each).rglob("*.*"))
         greys = [np.asarray(Image.open(path).convert("L")) for path in paths]
         windows = [
             sliding_window_view(g, (64, 64))[::15, ::15] for g in greys if min(g.shape) >= 64
@@ -76,15 +87,11 @@ def real_tiles(data, count, queries=0, bank=None):
         tiles = (tile for window in windows for row in window for tile in row)
         images = np.repeat(np.arange(len(windows)), [w.shape[0] * w.shape[1] for w in windows])
         cache.parent.mkdir(exist_ok=True)
-        np.savez(
-            cache, features=omsfast.extract(tiles, omsfast.GaborBank(polarity=True)), images=images
-        )
+        np.savez(cache, features=describe(tiles), images=images)
     with np.load(cache) as saved:
-        features, held_out = (
-            saved["features"][:, :, : (bank or omsfast.GaborBank()).shape[1]],
-            saved["images"] % 20 == 0,
-        )
-    rng = np.random.default_rng(0)
+        features = saved["features"]
+        held_out = saved["images"] % 20 == seed % 20
+    rng = np.random.default_rng(seed)
     return [
         features[rng.choice(np.flatnonzero(rows), size, False)]
         for rows, size in ((~held_out, count), (held_out, queries))

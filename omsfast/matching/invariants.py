@@ -41,7 +41,8 @@ def invariants(X: ArrayLike, *, orientations: int | None = None) -> Array:
 def magnitudes(rings: Array) -> Array:
     """float64 of shape (items, values). Bin 0 keeps its sign, which no turn changes either."""
     size = rings.shape[2]
-    bins = basis(size, triples=False) @ rings.reshape(-1, size).T
-    waves = bins[2 - size % 2 :]
-    parts = bins[:1], np.abs(bins[1 : 2 - size % 2]), np.sqrt(waves[::2] ** 2 + waves[1::2] ** 2)
-    return np.concatenate(parts).T.reshape(len(rings), -1)
+    bins = (rings @ np.ascontiguousarray(basis(size, triples=False).T)).transpose(0, 2, 1)
+    real = 2 - size % 2  # bin 0, and the Nyquist bin if there is one
+    waves = np.sqrt(bins[:, real::2] ** 2 + bins[:, real + 1 :: 2] ** 2)
+    values = np.hstack([bins[:, :1], np.abs(bins[:, 1:real]), waves])
+    return values.transpose(0, 2, 1).reshape(len(rings), -1)

@@ -12,7 +12,7 @@ from omsfast.runtime.memory import Array, frozen, require_memory
 from omsfast.runtime.rounding import ceil_div, round_up
 from omsfast.runtime.simd.vector import LANES
 from omsfast.search.collectors import Items, Queries, collect, is_eligible, is_masked_out, try_item
-from omsfast.search.heap import EMPTY, sorted_keys
+from omsfast.search.heap import EMPTY, sorted_keys, split_keys
 from omsfast.search.subset import NO_MASK, Subset
 
 # A scan packs this many values at a time: 6 MB, which stays in the last cache.
@@ -43,11 +43,9 @@ class Search:
         self.measure = measure
         self._own_rows = frozen(np.full(count, -1) if own_rows is None else own_rows, np.int64)
         self._heaps = np.full((count, self.parts, k), EMPTY)
-        limit = (radius if measure.squared else radius * radius) * (1 + RELATIVE_ERROR)
+        limit = self._limit_for(np.array(min(radius, 1e38), float))
         # Padded to whole vectors.
-        self.limits = np.full(
-            (self.parts, round_up(count, LANES)), limit if limit < 1e38 else np.inf, np.float32
-        )
+        self.limits = np.full((self.parts, round_up(count, LANES)), limit, np.float32)
 
     def queries(self, centre: Array | None) -> Queries:
         """As kernels take them, for items that were packed about this centre, if any were."""
@@ -55,10 +53,22 @@ class Search:
         packed = _UNPACKED
         if centre is not None:
             packed = pack_queries(self.rings, centre, measure.turns, measure.threads)
-        if self.parts > 1:
-            self.limits[:] = self.limits.min(0)
+        self.share_limits()
         found = self._own_rows, self._heaps, self.limits
         return Queries(*measure.kernels(self.rings), measure.squared, self.rings, packed, *found)
+
+    def share_limits(self) -> None:
+        """Give each part of a query the limit that the hits of all its parts set together."""
+        count, parts, k = self._heaps.shape
+        if parts > 1 and k:
+            last = np.partition(self._heaps.reshape(count, parts * k), k - 1)[:, k - 1]
+            worst = np.where(last == EMPTY, np.inf, split_keys(last)[0]).astype(float)
+            self.limits[0, :count] = np.minimum(self.limits[0, :count], self._limit_for(worst))
+            self.limits[:] = self.limits.min(0)
+
+    def _limit_for(self, distances: Array) -> Array:
+        limits = (distances if self.measure.squared else distances**2) * (1 + RELATIVE_ERROR)
+        return np.where(limits < 1e38, limits, np.inf)
 
     def is_small(self, items: int) -> bool:
         """Whether scoring so many items exactly is quicker than preparing for the microkernel."""

@@ -24,7 +24,7 @@ from omsfast.runtime.memory import Array
 from omsfast.runtime.rounding import ceil_div
 from omsfast.search.pruning import search_tree
 from omsfast.search.subset import Subset
-from omsfast.search.tree import Tree
+from omsfast.search.tree import BULK, Tree
 
 _ALIGNMENT = 4096
 _RELEASED_FROM = 1 << 22  # bytes that one search has read for the first time
@@ -144,7 +144,7 @@ class LayoutFile:
 
 class TreeFile(LayoutFile):
     FIELDS = Tree
-    BULK: ClassVar = {"panels": PANELS_PER_LEAF, "rings": LEAF, "cells": 1}  # as `search_tree` has
+    BULK: ClassVar = dict(zip(BULK, [PANELS_PER_LEAF, LEAF, 1], strict=True))
     POINTS = "rings"
 
     def search(self, search: Any, subset: Subset | None) -> None:

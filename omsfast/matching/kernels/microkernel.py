@@ -66,7 +66,7 @@ def new_band(queries: Array, top: int) -> Band:
         query_rows[i] = min(top + i, len(queries) - 1)
         starts[i] = i * LEAF
         limits[i] = 0
-    flags = np.empty(BAND * LEAF // WORD, np.int64)
+    flags = np.zeros(BAND * LEAF // WORD, np.int64)
     return Band(queries, query_rows, limits, estimates, starts, flags, np.zeros(2, np.intp))
 
 
@@ -77,7 +77,7 @@ def leaf_at(panels: Array, item: int) -> Array:
 
 @step
 def read_ahead(band: Band, panels: Array, item: int) -> None:
-    """Have the next estimate fetch the leaf from this item on, which the one after it will need."""
+    """Have the next estimate fetch, from this item on, as many panels as it reads itself."""
     vectors = panels.shape[1]
     band.ahead[0] = address(panels, item * vectors)
     band.ahead[1] = PANELS_PER_LEAF * vectors if item < len(panels) * LANES else 0
