@@ -54,14 +54,27 @@ class _Commands(click.Group):
             raise click.ClickException(f"{place}{error.strerror or error}") from None
         except KeyboardInterrupt:
             say("Interrupted.")
+            ctx.close()
             sys.stdout.flush()
             os._exit(_INTERRUPTED)  # a normal exit would wait for threads that decode or compile
 
 
-class _CompileNotice(logging.Handler):
+class _FirstUse(logging.Handler):
+    """It hears of the first kernel that is not in the cache."""
+
+    def __init__(self, context: click.Context) -> None:
+        super().__init__()
+        self._context = context
+
     def emit(self, record: logging.LogRecord) -> None:
+        from omsfast.cli.head_start import helping
+
         self.setLevel(logging.CRITICAL)  # once is enough
         say("Compiling kernels for this machine. Later runs load them from a cache.")
+        noted = self._context.meta
+        helper = helping(self._context.invoked_subcommand, noted.get("preset"), noted.get("n_jobs"))
+        with contextlib.suppress(OSError):  # without a helper, the command only takes longer
+            self._context.with_resource(helper)
 
 
 class _Remark(logging.Handler):
@@ -71,7 +84,8 @@ class _Remark(logging.Handler):
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(__version__, prog_name="omsfast")
-def main() -> None:
+@click.pass_context
+def main(context: click.Context) -> None:
     """Find and group textures however they are turned.
 
     Exit status: 0 on success, 1 on failure, 2 on wrong usage, 3 if named files were skipped.
@@ -79,7 +93,7 @@ def main() -> None:
     gc.set_threshold(*gc.get_threshold()[:2], _YOUNG_COLLECTIONS)
     compiler = logging.getLogger("omsfast.runtime.jit")
     compiler.setLevel(logging.INFO)
-    compiler.handlers = [_CompileNotice()]
+    compiler.handlers = [_FirstUse(context)]
     logging.getLogger("omsfast.tables").handlers = [_Remark()]
     for decoder in "imagecodecs", "tifffile":  # their remarks name no file; faults become errors
         logging.getLogger(decoder).setLevel(logging.CRITICAL)

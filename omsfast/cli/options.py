@@ -31,9 +31,17 @@ def together(*decorators: Callable[[Any], Any]) -> Callable[[Function], Function
     return decorate
 
 
+def _noted(context: click.Context, option: click.Parameter, value: Any) -> Any:
+    """Let the whole program see an option's value, and not only its command."""
+    context.meta[str(option.name)] = value
+    return value
+
+
 index_argument = click.argument("index_path", metavar="INDEX", type=click.Path(path_type=Path))
 as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
-jobs = click.option("-j", "--jobs", "n_jobs", type=POSITIVE, help="Threads to use.  [default: all]")
+jobs = click.option(
+    "-j", "--jobs", "n_jobs", type=POSITIVE, callback=_noted, help="Threads to use.  [default: all]"
+)
 overwrite = click.option("--overwrite", is_flag=True, help="Replace an output file that exists.")
 substeps = click.option(
     "--substeps",
@@ -71,6 +79,7 @@ weights = click.option(
 preset = click.option(
     "--preset",
     type=click.Choice(["surface", "texture", "paper", "photo"]),
+    callback=_noted,
     help="The method.  [default: surface]",
 )
 

@@ -15,7 +15,7 @@ from omsfast.runtime.dask import Client
 from omsfast.runtime.memory import Array, frozen
 from omsfast.search.full_scan import knn
 from omsfast.search.heap import EMPTY, best_keys, join_keys
-from omsfast.search.top_k import Search
+from omsfast.search.top_k import FEW_PAIRS, Search
 from omsfast.search.tree import Tree, build_tree
 
 
@@ -52,7 +52,9 @@ class RingEmbedding(Embedding):
         return build_tree(_as_rings(points), thread_count(self.keywords.get("n_jobs")), ids)
 
     def for_scans(self, points: Array) -> Packed | None:
-        """Packing would cost a lone query more than its scan."""
+        """Packing would cost a lone query more than its scan, but few points need none."""
+        if len(points) <= FEW_PAIRS:
+            return None
         return pack_collection(_as_rings(points), thread_count(self.keywords.get("n_jobs")))
 
     def nearest(
@@ -61,7 +63,10 @@ class RingEmbedding(Embedding):
         comparison = compare(queries, queries, ("features", "features"), **self.keywords)
         search = Search(comparison.first, k, comparison.measure, radius=radius)
         for batch, subset in batches:
-            search.scan_packed(batch.prepared, batch.ids, subset)
+            if batch.prepared is None:
+                search.scan(_as_rings(batch.points), batch.ids, subset)
+            else:
+                search.scan_packed(batch.prepared, batch.ids, subset)
         for layout, subset in layouts:
             layout.search(search, subset)
         return search.keys()

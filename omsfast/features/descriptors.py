@@ -149,12 +149,12 @@ def _extract_flat_surface(
 def _extract_photo(
     names: tuple[str, ...], pictures: list["Picture"], gains: Array, pool: ThreadPool
 ) -> dict[str, Array]:
-    from omsfast.features.photo import Outputs, describe_photo
+    from omsfast.features.photo import describe_photo
 
     values = {
         name: np.empty((len(pictures), *PHOTO_DESCRIPTORS[name].shape), np.float32)
         for name in names
     }
     for row, picture in enumerate(pictures):
-        describe_photo(picture, Outputs(**{name: values[name][row] for name in names}))
+        describe_photo(picture, {name: values[name][row] for name in names})
     return values

@@ -24,7 +24,7 @@ from omsfast.runtime.cache import Entries
 from omsfast.runtime.forks import held_across_forks
 from omsfast.runtime.processors import levels_within
 
-# It hears of each compilation, so that a command can explain the wait.
+# It hears of each kernel that is compiled, so that a command can explain the wait.
 log = logging.getLogger("omsfast.runtime.jit")
 
 held_across_forks(global_compiler_lock)
@@ -40,7 +40,7 @@ def lazy_kernel(function: Callable[..., Any], options: dict[str, Any]) -> Any:
 def lazy_step(function: Callable[..., Any], options: dict[str, Any]) -> Any:
     """For kernels to call. It has no machine code of its own."""
     options = options | {"no_cpython_wrapper": True}
-    return registry.CPUDispatcher(function, {}, options, _StepCompiler)
+    return _StepDispatcher(function, {}, options, _StepCompiler)
 
 
 def c_function(function: Callable[..., None], arguments: tuple[Any, ...]) -> int:
@@ -69,6 +69,12 @@ def link_module(entries: Entries, symbol: str, build: Callable[[Any], None]) -> 
 def target_features() -> str:
     """Those of the processor that is being compiled for, such as "+avx2,-avx512f"."""
     return _generator().magic_tuple()[2]
+
+
+class _StepDispatcher(registry.CPUDispatcher):
+    def get_call_template(self, args: Any, kws: Any) -> Any:
+        """Numba would compile a step again for each constant that it is called with."""
+        return super().get_call_template(tuple(map(numba.types.unliteral, args)), kws)
 
 
 class _KernelLibrary(codegen.JITCodeLibrary):
@@ -145,6 +151,7 @@ class _KernelCache(caching.NullCache):
         runtime.rtsys.initialize(context)
         stored = _load(self._entries, str(signature))
         if stored is None:
+            log.info("compiling %s", self._entries.name)
             return None
         (name, form, (machine_code, bitcode)), description, *rest = stored
         # Numba would parse the bitcode to learn the symbols. Only calling kernels need it.
@@ -167,7 +174,6 @@ def _load(entries: Entries, variant: str) -> Any:
     for processor in (name, features), *portable:
         if stored := entries.load((variant, system, *processor)):
             return pickle.loads(stored)
-    log.info("compiling %s", entries.name)
     return None
 
 

@@ -6,20 +6,18 @@ from omsfast.matching.kernels.exact import unrolled_shape
 from omsfast.matching.kernels.microkernel import BAND, RELATIVE_ERROR, leaf_at, new_band, read_ahead
 from omsfast.matching.kernels.packing import LEAF, Packed, centre_of, pack, pack_queries
 from omsfast.matching.options import Measure
+from omsfast.matching.pairs import best_turns
 from omsfast.runtime.blocks import BlockKernel
-from omsfast.runtime.jit import allocating_kernel
 from omsfast.runtime.memory import Array, frozen, require_memory
 from omsfast.runtime.rounding import ceil_div, round_up
 from omsfast.runtime.simd.vector import LANES
-from omsfast.search.collectors import Items, Queries, collect, is_eligible, is_masked_out, try_item
-from omsfast.search.heap import EMPTY, sorted_keys, split_keys
+from omsfast.search.collectors import Items, Queries, collect, is_masked_out
+from omsfast.search.heap import EMPTY, best_keys, join_keys, sorted_keys, split_keys
 from omsfast.search.subset import NO_MASK, Subset
 
 # A scan packs this many values at a time: 6 MB, which stays in the last cache.
 _CHUNK_VALUES = 32768 * 48
-_FEW_PAIRS = 1000
-_UNPACKED = frozen(np.empty((0, 0)))
-_NO_PANELS = frozen(np.empty((0, 0, 0)))
+FEW_PAIRS = 1000  # the exact kernel scores so many before the microkernel is ready for them
 
 
 class Search:
@@ -47,12 +45,10 @@ class Search:
         # Padded to whole vectors.
         self.limits = np.full((self.parts, round_up(count, LANES)), limit, np.float32)
 
-    def queries(self, centre: Array | None) -> Queries:
-        """As kernels take them, for items that were packed about this centre, if any were."""
+    def queries(self, centre: Array) -> Queries:
+        """As kernels take them, for items that were packed about this centre."""
         measure = self.measure
-        packed = _UNPACKED
-        if centre is not None:
-            packed = pack_queries(self.rings, centre, measure.turns, measure.threads)
+        packed = pack_queries(self.rings, centre, measure.turns, measure.threads)
         self.share_limits()
         found = self._own_rows, self._heaps, self.limits
         return Queries(*measure.kernels(self.rings), measure.squared, self.rings, packed, *found)
@@ -72,7 +68,7 @@ class Search:
 
     def is_small(self, items: int) -> bool:
         """Whether scoring so many items exactly is quicker than preparing for the microkernel."""
-        return len(self.rings) * items * self.measure.turns.substeps <= _FEW_PAIRS
+        return len(self.rings) * items * self.measure.turns.substeps <= FEW_PAIRS
 
     def scan(self, rings: Array, rows: Array | None = None, subset: Subset | None = None) -> None:
         """Try all these items, or a subset. They are reported as `rows`, or else by position."""
@@ -88,15 +84,15 @@ class Search:
             else:
                 positions = subset.positions[start : start + length]
                 chunk = frozen(rings.take(positions, 0))
-            if queries is None:
-                centre = None if self.is_small(count) else centre_of(chunk if subset else rings)
-                queries = self.queries(centre)
             numbers = frozen(positions if rows is None else rows[positions], np.int64)
-            if centre is None:
-                _try_all(queries, Items(chunk, _NO_PANELS, numbers, NO_MASK))
-            else:
-                panels = pack(chunk, centre, self.measure.threads)
-                self._scan(queries, Items(chunk, panels, numbers, NO_MASK))
+            if self.is_small(count):
+                self._score_all(chunk, numbers)
+                continue
+            if queries is None or centre is None:
+                centre = centre_of(chunk if subset else rings)
+                queries = self.queries(centre)
+            panels = pack(chunk, centre, self.measure.threads)
+            self._scan(queries, Items(chunk, panels, numbers, NO_MASK))
 
     def scan_packed(self, packed: Packed, rows: Array, subset: Subset | None = None) -> None:
         """`scan` for items that were packed before."""
@@ -112,19 +108,19 @@ class Search:
         work = self.measure.work(self.rings, len(items.rows))
         _scan_block((queries, items), blocks, work, self.measure.threads)
 
+    def _score_all(self, rings: Array, rows: Array) -> None:
+        first, second = self.rings, rings
+        if len(self.rings) > 1:
+            first = frozen(self.rings.repeat(len(rings), 0))
+            second = frozen(np.tile(rings, (len(self.rings), 1, 1)))
+        distances = best_turns(first, second, self.measure)[0].reshape(-1, len(rings))
+        keys = np.where(rows == self._own_rows[:, None], EMPTY, join_keys(distances, rows))
+        # Keys in falling order are a heap.
+        self._heaps[:, 0] = best_keys(self._heaps[:, 0], keys)[:, ::-1]
+
     def keys(self) -> Array:
         """(queries, k), best first, ending in `EMPTY` where there were too few."""
         return sorted_keys(self._heaps)
-
-
-@allocating_kernel
-def _try_all(queries: Queries, items: Items) -> None:
-    unrolled = np.empty(unrolled_shape(queries.exact, queries.rings.shape[1]))
-    ready = -1
-    for query in range(len(queries.rings)):
-        for item in range(len(items.rows)):
-            if is_eligible(queries, query, items, item):
-                ready = try_item(queries, 0, query, items, item, unrolled, ready)
 
 
 @BlockKernel

@@ -1,9 +1,17 @@
 import subprocess
 import sys
 
+import numpy as np
+import psutil
 import pytest
 
+import omsfast
+from omsfast.cli import head_start
+from omsfast.clustering import alignment
+from omsfast.features.photo import textures
+from omsfast.features.surface import pooling
 from omsfast.runtime import cache
+from omsfast.runtime.blocks import thread_count
 from omsfast.runtime.processors import PORTABLE_LEVELS, levels_within
 
 
@@ -40,3 +48,27 @@ def test_the_programs_quick_exit_keeps_its_output_and_status():
     failed, misused = program("info", __file__), program("search")
     assert (failed.returncode, misused.returncode) == (1, 2)
     assert "Usage" in misused.stderr
+
+
+def test_the_helper_compiles_the_very_kernels_that_commands_call():
+    # Each kernel has one signature, so any other type of made-up data would be wasted work.
+    def signatures():
+        return [set(kernel.overloads) for kernel in kernels]
+
+    kernels = [pooling._moments, pooling._average, alignment._align_block._run, textures.lbp]
+    kernels += [alignment._sum_block._run, alignment._distance_block._run]
+    omsfast.KMeans(2).fit(omsfast.embed(np.random.default_rng(0).random((3, 48, 48, 1))))
+    omsfast.Index.create("photos", preset="photo").search(np.uint8(np.indices((64, 64, 3))[2] * 99))
+    before = signatures()
+    for job in {job for jobs in head_start._JOBS.values() for job in jobs}:
+        job()
+    assert all(before)
+    assert signatures() == before
+
+
+@pytest.mark.parametrize(("n_jobs", "helpers"), [(None, int(thread_count(None) > 1)), (1, 0)])
+def test_the_helper_keeps_to_the_jobs_and_ends_with_its_command(n_jobs, helpers):
+    earlier = {*psutil.Process().children()}
+    with head_start.helping("index", "photo", n_jobs):
+        assert len({*psutil.Process().children()} - earlier) == helpers
+    assert {*psutil.Process().children()} <= earlier

@@ -9,7 +9,7 @@ from skimage import color, draw, feature, measure
 
 import omsfast
 from omsfast.features.descriptors import PHOTO_DESCRIPTORS
-from omsfast.features.photo import Outputs, describe_photo
+from omsfast.features.photo import KERNELS, describe_photo
 from omsfast.images.picture import Picture
 
 COLOUR = "colour", "correlogram", "colour_edges", "layout"
@@ -28,7 +28,7 @@ def index(tmp_path):
 
 def described(name, pixels):
     values = np.empty(PHOTO_DESCRIPTORS[name].shape, np.float32)
-    describe_photo(Picture.from_samples(pixels), Outputs(**{name: values}))
+    describe_photo(Picture.from_samples(pixels), {name: values})
     return values
 
 
@@ -47,7 +47,7 @@ def hsv_bins(rgb, hues, levels):
 
 
 def test_the_catalogue_lists_what_is_computed():
-    assert Outputs._fields == tuple(PHOTO_DESCRIPTORS)
+    assert KERNELS.keys() == PHOTO_DESCRIPTORS.keys()
 
 
 def test_the_histogram_of_any_colours_and_those_on_its_borders(rng):

@@ -4,7 +4,7 @@ import numpy as np
 
 from omsfast.features.photo.planes import Planes, count, share
 from omsfast.images.grey import prewitt
-from omsfast.runtime.jit import allocating_step, step
+from omsfast.runtime.jit import allocating_kernel, allocating_step, step
 from omsfast.runtime.memory import Array
 
 _STEPS_ACROSS = 64  # the correlogram's step is this part of the longer side
@@ -13,13 +13,13 @@ _STRENGTHS = np.array([6, 15, 40, 100], np.float32) ** 2
 _BANDS = 6
 
 
-@allocating_step
+@allocating_kernel
 def colour(planes: Planes, out: Array) -> None:
     """The HSV histogram: 12 hues, by 4 saturations, by 4 values."""
     share(_hsv_bins(planes.rgb, np.float32(12), np.float32(4)), planes.full.inside, out)
 
 
-@allocating_step
+@allocating_kernel
 def correlogram(planes: Planes, out: Array) -> None:
     """For each of 72 colours, the chance that a step right or down from it finds it again."""
     bins = _hsv_bins(planes.rgb, np.float32(8), np.float32(3))
@@ -39,7 +39,7 @@ def correlogram(planes: Planes, out: Array) -> None:
         out[at] /= 2 * pixels[at] + _DOUBT
 
 
-@allocating_step
+@allocating_kernel
 def colour_edges(planes: Planes, out: Array) -> None:
     """The joint histogram of 5 gradient strengths in red-green, in yellow-blue and in grey."""
     codes = np.zeros(planes.half.inside.shape, np.uint8)
@@ -50,7 +50,7 @@ def colour_edges(planes: Planes, out: Array) -> None:
     share(codes, planes.half.inside, out)
 
 
-@allocating_step
+@allocating_kernel
 def layout(planes: Planes, out: Array) -> None:
     """Grey, red-green, yellow-blue and the root of the gradient, in 6 bands from the top down."""
     height, width = planes.half.grey.shape

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from omsfast.images.grey import prewitt
-from omsfast.runtime.jit import allocating_step
+from omsfast.runtime.jit import allocating_kernel, allocating_step
 from omsfast.runtime.memory import Array
 
 DIRECTIONS = 16
@@ -30,7 +30,7 @@ class Planes(NamedTuple):
     masked: bool
 
 
-@allocating_step
+@allocating_kernel
 def planes_of(grey: Array, rgb: Array, mask: Array) -> Planes:
     """`rgb` and `mask` may be empty. `grey` is rounded in place, as a grey copy would be."""
     height, width = grey.shape

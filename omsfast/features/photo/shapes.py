@@ -6,11 +6,10 @@ import numpy as np
 
 from omsfast.features.photo.planes import Planes, count, share_directions
 from omsfast.images.grey import LEVELS, THRESHOLD, fuzzy_centres, prewitt
-from omsfast.runtime.jit import allocating_step, step
+from omsfast.runtime.jit import allocating_kernel, allocating_step, step
 from omsfast.runtime.memory import Array
 
-LEAST_AREA = 16  # pixels, of a region that has a shape
-
+_LEAST_AREA = 16  # pixels, of a region that has a shape
 _HU_DEGREES = 1, 2, 2, 2, 4, 3, 4
 _OUTLINE_POINTS = 128
 _HARMONICS = 1, *range(-8, 0), *range(2, 9)
@@ -19,14 +18,14 @@ _STAIR_STEPS = 4
 _FIGURE = 1  # in a map of parts; those that have been filled count on from it
 
 
-@allocating_step
+@allocating_kernel
 def edges(planes: Planes, out: Array) -> None:
     """The histogram of 16 directions across Prewitt edges, and the share of other pixels."""
     share_directions(prewitt(planes.full.grey), planes.full.inside, float(THRESHOLD), out)
 
 
-@allocating_step
-def main_region(planes: Planes) -> tuple[Array, int]:
+@allocating_kernel
+def _main_region(planes: Planes) -> tuple[Array, int]:
     """At half size with an empty rim, the largest connected part of the figure; and its area."""
     parts = _figure(planes)
     pixels = parts.ravel()
@@ -45,13 +44,25 @@ def main_region(planes: Planes) -> tuple[Array, int]:
     return parts, area
 
 
-@allocating_step
-def moments(region: Array, out: Array) -> None:
+def moments(planes: Planes, out: Array) -> None:
     """Hu's seven invariants, each under the root of its degree, and unsigned."""
-    area = down = across = 0
+    region, area = _main_region(planes)
+    if area >= _LEAST_AREA:
+        _hu_invariants(region, area, out)
+
+
+def outline(planes: Planes, out: Array) -> None:
+    """Fourier descriptors: the outline's harmonics from -8 to 8, relative to the first."""
+    region, area = _main_region(planes)
+    if area >= _LEAST_AREA:
+        _harmonics(region, out)
+
+
+@allocating_kernel
+def _hu_invariants(region: Array, area: int, out: Array) -> None:
+    down = across = 0
     for y in range(region.shape[0]):
         for x in range(region.shape[1]):
-            area += region[y, x]
             down += y * region[y, x]
             across += x * region[y, x]
     # In units that give the region an area of 1, about its centre. A turn multiplies each of
@@ -79,9 +90,8 @@ def moments(region: Array, out: Array) -> None:
         out[n] = abs(hu[n]) ** (1 / _HU_DEGREES[n])
 
 
-@allocating_step
-def outline(region: Array, out: Array) -> None:
-    """Fourier descriptors: the outline's harmonics from -8 to 8, relative to the first."""
+@allocating_kernel
+def _harmonics(region: Array, out: Array) -> None:
     points = _evenly_spaced(_trace(region))
     first = 0.0
     for number in range(len(_WAVES)):

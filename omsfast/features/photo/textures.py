@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from omsfast.features.photo.planes import DIRECTIONS, Plane, Planes, share, share_directions
-from omsfast.runtime.jit import allocating_step, step
+from omsfast.runtime.jit import allocating_kernel, allocating_step, step
 from omsfast.runtime.memory import Array
 
 # A pattern is uniform if it changes at most twice around the circle. The others share a bin.
@@ -21,7 +21,7 @@ _LARGEST_WINDOW = 16
 _TAMURA_THRESHOLD = 12.0
 
 
-@allocating_step
+@allocating_kernel
 def lbp(planes: Planes, out: Array) -> None:
     """Histograms of the 58 uniform local binary patterns and the rest, at full and half size."""
     shares = np.empty(256, np.float32)
@@ -33,7 +33,7 @@ def lbp(planes: Planes, out: Array) -> None:
             out[number * len(out) // 2 + _PATTERN_BINS[code]] += shares[code] / 2
 
 
-@allocating_step
+@allocating_kernel
 def cooccurrence(planes: Planes, out: Array) -> None:
     """Haralick's contrast, homogeneity, energy, entropy and correlation of 16 greys at half size.
 
@@ -51,7 +51,7 @@ def cooccurrence(planes: Planes, out: Array) -> None:
         out[5 + n] = max(a, b, c, d) - min(a, b, c, d)
 
 
-@allocating_step
+@allocating_kernel
 def tamura(planes: Planes, out: Array) -> None:
     """Coarseness in pixels, contrast in grey levels, and directionality from 0 to 1; half size."""
     out[0] = _coarseness(planes.half)

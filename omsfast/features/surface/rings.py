@@ -25,7 +25,7 @@ def surface_rings(
     pictures = [trimmed(picture) for picture in pictures]
     parts = [pictures[first : first + LANES] for first in range(0, len(pictures), LANES)]
     averages = (pooled_features(part, network.point_layers, pool) for part in parts)
-    rings = np.concatenate([_projected(part, network.image_layers) for part in averages])
+    rings = np.concatenate([projected(part, network.image_layers) for part in averages])
     return np.hstack([rings, colour_rings(pictures)]) if colour else rings
 
 
@@ -35,7 +35,7 @@ def pooled_features(pictures: list[Picture], layers: Layers, pool: ThreadPool) -
     return pooled(sampled_responses(pictures, BANK, sampling.grid, pool), sampling, layers)
 
 
-def _projected(features: Array, layers: Layers) -> Array:
+def projected(features: Array, layers: Layers) -> Array:
     """Up to sixteen images, each in a lane of its own."""
     images, given = features.shape[:2]
     channels = workspace("channels", (given + len(layers.biases), ORIENTATIONS, LANES), np.float32)
