@@ -11,6 +11,7 @@ import os
 import shutil
 import tempfile
 import time
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -18,7 +19,7 @@ import numpy as np
 import omsfast
 from benchmarks import large_index
 from benchmarks.indexing import fill
-from benchmarks.measure import command, report, run
+from benchmarks.measure import best_times, command, report, run
 
 REPEATS = 7
 
@@ -79,6 +80,50 @@ def export(folder, index):
         report(f"{len(index):,} rows, export to .{suffix}", result, "1,000 MB")
 
 
+def search(folder, index):
+    (query,) = fill(Path(tempfile.mkdtemp(dir=folder)), 1, 64, 64, "png")
+    seconds, peak, _ = min(command("search", index.path, query) for _ in range(5))
+    result = f"{seconds:.2f} s, {peak:,.0f} MB"
+    report(f"{len(index):,} rows, search as a command", result, "twice that of a million")
+
+
+def restricted(_, index):
+    """Times of 100 queries, with the index open."""
+    rng = np.random.default_rng(0)
+    ids = index.read(lambda searcher: searcher.snapshot.rows_at(np.arange(0, 100_000, 1000))).id
+    queries = index.stored_features(ids) * rng.lognormal(0, 0.1, (len(ids), 3, 3, 1))
+    find = partial(index.search_features, queries)
+    half = np.flatnonzero(rng.random(len(index)) < 0.5)
+    among_half, among_all = best_times(partial(find, ids=half), find)
+    work = f"{len(index):,} rows, search among a random half, against all"
+    report(work, f"{among_half / among_all:.2f}x the time", "at most 1.5x")
+    for count in 1000, 100_000:
+        chosen = np.sort(rng.choice(len(index), count, replace=False))
+        with tempfile.TemporaryDirectory() as name:
+            alone = omsfast.Index.create(name, preset="texture")
+            rows = index.read(lambda searcher, at=chosen: searcher.snapshot.rows_at(at))
+            alone.add_features(rows.features["gabor"], list(map(str, chosen)))
+            own, scan = best_times(
+                partial(find, ids=rows.id), partial(alone.search_features, queries)
+            )
+        work = f"{len(index):,} rows, search among {count:,}, against their scan"
+        report(work, f"{own / scan:.2f}x the time", "at most 1.5x")
+
+
+def tasks(folder, index):
+    """The rows' files do not exist, so `duplicates` lists them, but has no pixels to compare."""
+    queries = Path(tempfile.mkdtemp(dir=folder), "queries")
+    fill(queries, 4, 64, 64, "png")
+    (queries / "000").rename(queries / "0")  # a label that the rows have
+    for line in (
+        ["classify", index.path, queries],
+        ["evaluate", index.path, "--queries", queries],
+        ["duplicates", index.path],
+    ):
+        seconds, peak, _ = command(*line, statuses=(0, 1, 3) if line[0] == "duplicates" else (0,))
+        report(f"{len(index):,} rows, {line[0]}", f"{peak:,.0f} MB ({seconds:.0f} s)", "1,000 MB")
+
+
 def sync(folder, sizes=(60_000, 360_000)):
     """The growth of the peak between two collections. Their files are links to 200 pictures."""
     peaks = {}
@@ -114,7 +159,7 @@ def kills(folder):
 
 
 def main():
-    by_size, others = [ten_files, export], [sync, kills]
+    by_size, others = [search, restricted, ten_files, export, tasks], [sync, kills]
     names = [section.__name__ for section in by_size + others]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("sections", nargs="*", help=f"any of {', '.join(names)}")

@@ -16,19 +16,11 @@ from scipy import fft
 
 import omsfast
 from benchmarks import peers
-from benchmarks.measure import THREADS, best_times, cold, main, ratio, report, run
+from benchmarks.measure import THREADS, best_times, main, ratio
 
 GRAVEL = Path(__file__).parents[1] / "data/samples/gravel.png"
 CAMERA = 4000, 6000
 PHOTO_SIDE = 384
-
-FIRST_CALL = """
-import sys, tempfile, time, omsfast
-with tempfile.TemporaryDirectory() as folder:
-    start = time.perf_counter()
-    omsfast.Index.create(folder, preset=sys.argv[1]).extract(sys.argv[2])
-    print(time.perf_counter() - start)
-"""
 
 
 def texture(height, width):
@@ -162,22 +154,11 @@ def files(_):
             photo(*shape).save(paths[0], quality=92)
             shrunk = partial(omsfast.extract, paths, max_side=PHOTO_SIDE)
             compare(f"{work}, max_side=384", shrunk, partial(describe, mode="L"), paths)
+            rings = partial(omsfast.embed, paths, max_side=PHOTO_SIDE)
+            compare(f"{work}, surface rings", rings, partial(describe, mode="L"), paths)
             preset = partial(index.extract, paths)
             compare(f"{work}, photo preset", preset, partial(describe, mode="RGB"), paths)
 
 
-def first_calls(_):
-    with tempfile.TemporaryDirectory() as folder:
-        fresh = cold(folder)
-        photo(256, 384).save(path := f"{folder}/photo.jpg")
-        for work, preset in (
-            ("the first texture, compilation included", "texture"),
-            ("the first photo after that", "photo"),
-            ("a texture in a new process", "texture"),
-            ("a photo in a new process", "photo"),
-        ):
-            report(work, f"{float(run('-c', FIRST_CALL, preset, path, **fresh)[2]):.1f} s")
-
-
 if __name__ == "__main__":
-    main(__doc__, [shapes, patches, banks, masks_and_tiles, new_sizes, large, files, first_calls])
+    main(__doc__, [shapes, patches, banks, masks_and_tiles, new_sizes, large, files])

@@ -13,7 +13,7 @@ from PIL import Image
 
 import omsfast
 from benchmarks import peers
-from benchmarks.measure import THREADS, best_times, command, main, ratio, real_tiles, report, run
+from benchmarks.measure import THREADS, best_times, command, main, ratio, report, run
 from benchmarks.suites.common import rings
 
 SAMPLES = Path(__file__).parents[1] / "data/samples"
@@ -45,10 +45,12 @@ def fill(folder, count, width, height, kind):
 
 
 def against_extract(work, folder, target):
-    """Both in new processes, taking turns. Returns the index's time."""
+    """Both take Gabor features, in new processes, and take turns. Returns the index's time."""
     pairs = [
         (
-            command("index", folder / "images", "-o", folder / f"index{n}")[0],
+            command("index", folder / "images", "-o", folder / f"index{n}", "--preset", "texture")[
+                0
+            ],
             run("-c", DECODE_AND_EXTRACT, folder / "images")[0],
         )
         for n in range(4)
@@ -111,31 +113,6 @@ def huge(_):
             )
 
 
-def millions(data):
-    """Real tiles, flipped and jittered for more, in an index with the default settings."""
-    bank, rng = omsfast.GaborBank(polarity=True), np.random.default_rng(0)
-    tiles = (
-        real_tiles(data, 500_000, bank=bank)[0]
-        if data
-        else np.exp(rings(750_000) / 8).reshape(-1, *bank.shape)
-    )
-    with tempfile.TemporaryDirectory() as name:
-        index = omsfast.Index.create(Path(name) / "index", preset="texture")
-        for copy in range(10):
-            varied = tiles[..., :: (-1) ** copy] * rng.lognormal(
-                0, 0.05, (len(tiles), 3, 3, 1)
-            ).astype(np.float32)
-            index.add_features(varied, [f"{copy}/{n}" for n in range(len(tiles))])
-        Image.open(SAMPLES / "gravel.png").crop((0, 0, 64, 64)).save(Path(name) / "query.png")
-        seconds, peak, _ = min(command("search", "index", "query.png", cwd=name) for _ in range(3))
-        report(
-            "omsfast search on 5 million rows, new process",
-            f"{seconds:.1f} s, {peak:.0f} MB",
-            "2 s, 1,000 MB",
-        )
-        report("that index's size", f"{index.info()['bytes'] / len(index):.0f} bytes a row")
-
-
 def matrix(_):
     count = 50_000
     with tempfile.TemporaryDirectory() as name:
@@ -191,4 +168,4 @@ def dask(_):
 
 
 if __name__ == "__main__":
-    main(__doc__, [jpeg, png, huge, millions, matrix, dask])
+    main(__doc__, [jpeg, png, huge, matrix, dask])

@@ -28,7 +28,7 @@ def best_times(*calls, repeats=5):
     return times[1:].min(0).tolist()
 
 
-def run(*arguments, **options):
+def run(*arguments, statuses=(0,), **options):
     """Python in a new process. Returns (seconds, peak megabytes, output)."""
     # A child's peak starts from its parent's size, so a small process stands between.
     probe = "import os,subprocess,sys;code=subprocess.call(sys.argv[1:]);import resource as r;"
@@ -37,7 +37,7 @@ def run(*arguments, **options):
     start = time.perf_counter()
     done = subprocess.run(line, capture_output=True, text=True, **options)
     seconds = time.perf_counter() - start
-    if done.returncode:
+    if done.returncode not in statuses:
         raise RuntimeError(done.stderr)
     output, _, peak = done.stdout.rstrip().rpartition("\n")
     return seconds, int(peak) / (1e6 if sys.platform == "darwin" else 1e3), output

@@ -66,8 +66,15 @@ def query(data):
             median, slow = 1e3 * np.quantile(times, [0.5, 0.95])
             work = f"One query from its {source}, 100,000 photos, {THREADS} threads"
             report(work, f"{median:.1f} ms; 95% within {slow:.1f}", "20 ms")
-        seconds, megabytes, _ = command("search", name, paths[0])
-        report("The same as a command", f"{seconds:.1f} s, {megabytes:.0f} MB")
+        with tempfile.TemporaryDirectory() as other:
+            texture = omsfast.Index.create(other, preset="texture")
+            texture.add_features(features["gabor"], list(map(str, range(100_000))))
+            runs = [
+                [command("search", each, paths[0])[:2] for each in (name, other)] for _ in range(5)
+            ]
+        (seconds, megabytes), (plain, _) = np.min(runs, 0)
+        result = f"{seconds / plain:.2f}x ({seconds:.1f} s, {megabytes:.0f} MB)"
+        report("The same as a command, against a texture index's time", result, "at most 1.3x")
 
 
 if __name__ == "__main__":

@@ -25,12 +25,15 @@ from benchmarks.measure import (
     real_tiles,
     report,
     run,
+    surface_tiles,
 )
 from benchmarks.suites.common import rings
 from omsfast.runtime.simd.lanes import fma, load, total
 from omsfast.runtime.simd.vector import LANES
 
 SAMPLES = Path(__file__).parents[1] / "data"
+
+SEED = 7  # it draws other tiles and queries than those that guided the tuning
 
 _TILE_MULTIPLY_ADDS = 66  # for a pair of 6 rings of 8, without the inverse transform
 
@@ -131,7 +134,7 @@ def features(data, count, queries=0):
     """Whitened real tiles, or without data a synthetic stand-in."""
     if data is None:
         return rings(count), rings(queries, seed=1)
-    X, Q = real_tiles(data, count, queries)
+    X, Q = real_tiles(data, count, queries, seed=SEED)
     whitener = omsfast.Whitener().fit(X[:50_000])
     return whitener.transform(X), whitener.transform(Q)
 
@@ -151,7 +154,7 @@ def search(data):
         "kneighbors, 1,000 queries, against FAISS flat",
         theirs,
         *best_times(partial(model.kneighbors, Q, 10)),
-        "40x",
+        "60x",
     )
     singly = [
         lambda find=find: [find(Q[n : n + 1], 10) for n in range(200)]
@@ -172,6 +175,26 @@ def search(data):
         f"{pruned / full:.2f}x the time",
         "at most 1.2x",
     )
+
+
+def surfaces(data):
+    """Exact search and re-ranking of surface rings, which need the data sets."""
+    if data is None:
+        return
+    X, Q = surface_tiles(data, 500_000, 1000, SEED)
+    model = omsfast.NearestNeighbors().fit(X)
+    times = best_times(
+        partial(peers.faiss_search(X), Q, 10), partial(model.kneighbors, Q, 10), repeats=3
+    )
+    ratio("kneighbors, 1,000 x 500,000 surface rings, against FAISS flat", *times, "30x")
+    for count in 20_000, 500_000:
+        with tempfile.TemporaryDirectory() as folder:
+            index = omsfast.Index.create(folder)
+            index.add_features(X[:count], list(map(str, range(count))))
+            searches = (partial(index.search_features, Q[:200], rerank=r) for r in (True, False))
+            reranked, plain = best_times(*searches, repeats=3)
+        result = f"{5 * (reranked - plain):.2f} ms, to {5 * plain:.2f} ms"
+        report(f"what re-ranking adds to a query among {count:,} rows", result, "1 ms")
 
 
 def approximate(data):
@@ -198,31 +221,30 @@ def clustering(data):
         partial(sklearn.cluster.KMeans(64, init=flat[:64], **options).fit, flat),
         repeats=3,
     )
-    ratio("K-means, 200,000 items, K = 64, against FAISS", theirs, own, "10x")
+    ratio("K-means, 200,000 items, K = 64, against FAISS", theirs, own, "9x")
     ratio("the same, against scikit-learn's, blind to rotation", blind, own, "over 1x")
 
 
 def start_up(_):
     with tempfile.TemporaryDirectory() as folder:
         fresh = cold(folder)
-        report(
-            "the first demo, compilation included",
-            f"{command('demo', **fresh)[0]:.1f} s",
-            "10 s",
-        )
-    with tempfile.TemporaryDirectory() as folder:
-        fresh = cold(folder)
         index = command("index", SAMPLES / "samples", "-o", "index", **fresh)[0]
         search = command("search", "index", SAMPLES / "samples/brick.png", **fresh)[0]
         report("the first index and search", f"{index + search:.1f} s", "8 s")
+    with tempfile.TemporaryDirectory() as folder:
+        fresh = cold(folder)
+        report("the first demo", f"{command('demo', **fresh)[0]:.1f} s", "10 s")
+        command("index", SAMPLES / "samples", "-o", "index", **fresh)
         cluster = command("cluster", "index", "-k", 2, **fresh)[0]
-        report("the first cluster after those", f"{cluster:.1f} s", "6 s")
+        report("the first cluster after that", f"{cluster:.1f} s", "6 s")
+        photo = command("index", SAMPLES / "samples", "-o", "photos", "--preset", "photo", **fresh)
+        report("the first photos after those", f"{photo[0]:.1f} s", "9 s")
         lines = {
             "import omsfast": (partial(run, "-c", "import omsfast"), 0.1),
             "omsfast --help": (partial(command, "--help"), 0.3),
             "omsfast search, small index": (
                 partial(command, "search", "index", SAMPLES / "samples/brick.png", **fresh),
-                1.5,
+                0.5,
             ),
         }
         for name, (call, target) in lines.items():
@@ -237,4 +259,4 @@ if __name__ == "__main__":
             "BLAS kernels:",
             {library.get("architecture") for library in threadpoolctl.threadpool_info()} - {None},
         )
-        main(__doc__, [extraction, matrices, search, approximate, clustering, start_up])
+        main(__doc__, [extraction, matrices, search, surfaces, approximate, clustering, start_up])

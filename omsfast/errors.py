@@ -16,7 +16,8 @@ class ImageError(InputError):
 
     def __init__(self, name: str, cause: str) -> None:
         super().__init__(name, cause)
-        self.name, self.cause = name, cause
+        self.name = name
+        self.cause = cause
 
     def __str__(self) -> str:
         return f"{self.name}: {self.cause}"

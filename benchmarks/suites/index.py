@@ -27,9 +27,11 @@ class InFolder(common.Call):
             Image.fromarray(pixels).save(self.folder / f"images/{number}.{suffix}")
         return self.folder / "images"
 
-    def new_index(self, rows=0):
-        index = omsfast.Index.create(tempfile.mkdtemp(dir=self.folder), preset="texture")
-        features = np.random.default_rng(0).random((rows, 3, 3, 8))
+    def new_index(self, rows=0, preset="texture"):
+        index = omsfast.Index.create(tempfile.mkdtemp(dir=self.folder), preset=preset)
+        features = np.random.default_rng(0).random(
+            (rows, *((16,) if preset == "surface" else (3, 3)), 8)
+        )
         index.add_features(features, list(map(str, range(rows))), np.arange(rows) % 50)
         return index
 
@@ -84,6 +86,23 @@ class Search(InFolder):
     def prepare(self, state):
         index, query = self.new_index(200_000), common.images(1, 256)
         return lambda: (index if state == "open" else omsfast.Index.open(index.path)).search(query)
+
+
+class SearchSurfaces(InFolder):
+    params = ["plain", "re-ranked", "by label", "by ids", "per image", "with feedback"]
+    param_names = ["search"]
+
+    def prepare(self, search):
+        index = self.new_index(140_000, "surface")
+        queries = index.stored_features(range(20))
+        options = {
+            "re-ranked": {"rerank": True},
+            "by label": {"labels": ["1", "2"]},
+            "by ids": {"ids": np.arange(0, len(index), 2)},
+            "per image": {"per_image": True},
+            "with feedback": {"like": [30], "unlike": [31]},
+        }.get(search, {})
+        return lambda: index.search_features(queries, **{"rerank": False} | options)
 
 
 class Duplicates(InFolder):

@@ -99,7 +99,8 @@ def cluster(
 
 
 def _explanation(choice: "Choice") -> str:
-    number, tried = len(choice.medoids), choice.silhouettes
+    number = len(choice.medoids)
+    tried = choice.silhouettes
     if number == 1:
         return "Chose 1 cluster: the rows are too few, or too alike, to divide."
     doubt = " That is weak, so the rows may have no distinct groups." * (tried[number] < _WEAK)

@@ -50,7 +50,8 @@ def distances(
     options.check_output(output, overwrite, ".h5", ".hdf5", ".npy")
     for path in sidecars(output):
         options.check_output(path, overwrite)
-    index, second = omsfast.Index.open(index_path), omsfast.Index.open(other) if other else None
+    index = omsfast.Index.open(index_path)
+    second = omsfast.Index.open(other) if other else None
     with progress_bar(100, "%") as bar:
 
         def write(searcher: Any) -> tuple[int, ...]:

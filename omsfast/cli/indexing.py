@@ -14,7 +14,7 @@ from omsfast.cli.terminal import finish, say, tracked
 from omsfast.errors import InputError, StorageError
 
 if TYPE_CHECKING:
-    from omsfast.features.extract import Limits
+    from omsfast.features.batch import Limits
     from omsfast.index.settings import Settings
 
 _settings = options.together(
@@ -189,7 +189,7 @@ def convert(
 
 
 def _limits(max_pixels: int | None, n_jobs: int | None, client: Any) -> "Limits":
-    from omsfast.features.extract import Limits
+    from omsfast.features.batch import Limits
 
     limits = Limits.checked(n_jobs, strict=True, **options.given({"max_pixels": max_pixels}))
     return limits._replace(client=client)

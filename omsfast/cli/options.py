@@ -5,15 +5,13 @@ import contextlib
 import os
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import click
 
 from omsfast.errors import InputError
 from omsfast.runtime.dask import connect
 from omsfast.runtime.files import MARK
-
-Function = TypeVar("Function", bound=Callable[..., Any])
 
 POSITIVE = click.IntRange(1)
 OUTPUT = click.Path(dir_okay=False, path_type=Path)
@@ -22,7 +20,9 @@ INPUT = click.Path(exists=True, dir_okay=False, path_type=Path)
 PAGE = (".html", ".htm", "")  # the suffixes that do not contradict a web page
 
 
-def together(*decorators: Callable[[Any], Any]) -> Callable[[Function], Function]:
+def together[Function: Callable[..., Any]](
+    *decorators: Callable[[Any], Any],
+) -> Callable[[Function], Function]:
     def decorate(function: Function) -> Function:
         for decorator in reversed(decorators):
             function = decorator(function)

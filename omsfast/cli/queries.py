@@ -69,7 +69,8 @@ def describe_queries(index: "Index", arguments: dict[str, Any]) -> Queries:
     from omsfast.index.arguments import query_limits
 
     mask, page, box = (arguments.pop(name) for name in ("mask", "page", "box"))
-    queries, records = Queries(), []
+    queries = Queries()
+    records = []
     images = [*expanded(arguments.pop("images"), queries.skipped)]
     requests = [Request(i, i, mask, page, box and Box(*box), one_page=True) for i in images]
     recipe = index.settings.query_recipe()

@@ -86,7 +86,8 @@ def search(
     _check_queries(stored, how)
     options.check_output(html, overwrite, *options.PAGE)
     index = omsfast.Index.open(index_path)
-    page, box = how["page"] or 0, how["box"]
+    page = how["page"] or 0
+    box = how["box"]
     how["ids"] = how["ids"] and _read_ids(how["ids"], how["encoding"])
     queries = describe_queries(index, how)
     how["labels"] = how["labels"] or None

@@ -94,7 +94,8 @@ def _silhouette(running: Array, borders: Array) -> float:
     if len(sizes) < 2:
         return 0.0
     own = np.arange(len(running)), np.repeat(np.arange(len(sizes)), sizes)
-    sums, fellows = np.diff(running[:, borders]), sizes[own[1]] - 1
+    sums = np.diff(running[:, borders])
+    fellows = sizes[own[1]] - 1
     within = sums[own] / np.maximum(fellows, 1)
     sums[own] = np.inf
     between = (sums / sizes).min(1)

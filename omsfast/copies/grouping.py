@@ -146,7 +146,8 @@ def _try_to_join(leader: Candidate, joiner: Candidate, near: list[Candidate], ju
         return
     if verdict is Verdict.BETTER_COPY:
         leader, joiner = joiner, leader
-    followers, joiner.copies = joiner.copies, []
+    followers = joiner.copies
+    joiner.copies = []
     joiner.leader = leader
     leader.copies.append(joiner)
     for follower in followers:

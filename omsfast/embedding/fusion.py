@@ -150,9 +150,11 @@ class Fusion:
         for name, scaling in self.scalings.items():
             span = self.columns[name]
             if scaling.metric == "jeffrey":  # within a factor of 1.5 of the roots' squared distance
-                values, slope = np.sqrt(rows[:, span]), 1.0
+                values = np.sqrt(rows[:, span])
+                slope = 1.0
             else:  # near its mean, a distance grows as its square over twice that mean
-                values, slope = rows[:, span], 1 / (2 * scaling.mean or 1)
+                values = rows[:, span]
+                slope = 1 / (2 * scaling.mean or 1)
             present = ~np.isnan(values[:, 0])
             if present.any():
                 gain = math.sqrt(self.weights[name] * slope / scaling.deviation)

@@ -1,5 +1,6 @@
 """The two normalisations of one descriptor: of its values, and of its distances."""
 
+import math
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -81,7 +82,8 @@ class Scaling:
 
     def __call__(self, values: Array) -> Array:
         """(rows, values) as the kernels compare them, without the attributes of no emphasis."""
-        attributes, kept = _attributes(self.metric, values), self.emphasis > 0
+        attributes = _attributes(self.metric, values)
+        kept = self.emphasis > 0
         # The Jeffrey divergence grows as its inputs do; a squared distance as their square.
         gain = (self.emphasis if self.metric == "jeffrey" else np.sqrt(self.emphasis)) / self.spread
         if not kept.all():
@@ -114,7 +116,7 @@ class Scaling:
 def _attributes(metric: Metric, values: Array) -> Array:
     """(rows, attributes, values of each)"""
     if KERNELS[metric] == OMS:
-        shape = len(values), np.prod(values.shape[1:-1]), values.shape[-1]
+        shape = len(values), math.prod(values.shape[1:-1]), values.shape[-1]
         return (np.log(values + FIXED_FLOOR) if metric == "oms" else values).reshape(shape)
     if metric == "cosine":
         lengths = np.linalg.norm(values.astype(float), axis=1, keepdims=True)

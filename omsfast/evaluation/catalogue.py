@@ -155,7 +155,8 @@ class Catalogue:
 
     def _describer(self, settings: Settings) -> Describer:
         """Methods of one recipe share one, so that each image is described once for them all."""
-        recipe, n_jobs = settings.recipe, self.options.get("n_jobs")
+        recipe = settings.recipe
+        n_jobs = self.options.get("n_jobs")
         return self._describers.setdefault(recipe, by_recipe(recipe, n_jobs))
 
     def _options(self, *names: str) -> Any:

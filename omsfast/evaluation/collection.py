@@ -5,7 +5,7 @@ import os
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, Generic, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -26,13 +26,11 @@ from omsfast.runtime.memory import Array
 from omsfast.tables.labels import GROUP_HEADINGS, read_labels
 from omsfast.tables.names import image_of
 
-Values = TypeVar("Values")
-
 STREAMED_FROM = 100_000  # rows; a smaller gallery is kept in memory
 
 
 @dataclass(frozen=True)
-class Column(Generic[Values]):
+class Column[Values]:
     """Something of every row of a large index, which is read again whenever it is needed."""
 
     snapshot: Snapshot
@@ -104,7 +102,7 @@ def load(source: Any, kind: str = "image", streamed: bool = False) -> Collection
             absolute(os.fsdecode(each)) if is_path(each) else f"{kind} {at}"
             for at, each in enumerate(sources)
         ]
-        requests = [*map(Request, names, sources)]
+        requests = [*map(Request, names, sources, strict=True)]
         return replace(named(names), requests=requests)
     folder = os.fsdecode(source)
     if os.path.exists(os.path.join(folder, NAME)):

@@ -13,7 +13,8 @@ from omsfast.errors import ImageError, InputError
 from omsfast.evaluation.collection import Collection
 from omsfast.evaluation.perturbations import PERTURBATIONS, perturbed
 from omsfast.evaluation.results import Record
-from omsfast.features.extract import Described, Limits, describe, only_row
+from omsfast.features.batch import Described, Limits
+from omsfast.features.extract import describe, only_row
 from omsfast.features.pieces import Request
 from omsfast.features.recipe import MAX_PIXELS, Recipe
 from omsfast.images.pages import Decoding, decoder_errors

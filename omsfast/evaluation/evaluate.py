@@ -102,7 +102,8 @@ def evaluate(
     if source is not None:
         trial = Trial.of_images(source, labels, queries, query_labels, groups, encoding)
     elif tables and queries is None and methods is None:
-        trial, methods = Trial.of_table(tables[0], labels, query_labels, groups, encoding), []
+        trial = Trial.of_table(tables[0], labels, query_labels, groups, encoding)
+        methods = []
     else:
         raise InputError("give a source, or else only features or matrices")
     if trial.is_separate and (is_split or groups is not None):
@@ -125,7 +126,7 @@ def evaluate(
     if fixed and trial.skipped:  # without it, the split would not be the published one
         raise InputError(f"a listed image cannot be used: {trial.skipped[0]}")
     own = catalogue.of_files(tables, [kind for _, kind in (*features, *matrices)], len(features))
-    entries = _named_apart([*entries, *map(trial.join, own, tables)])
+    entries = _named_apart([*entries, *map(trial.join, own, tables, strict=False)])
 
     results = Results()
     protocol: Classification | Retrieval

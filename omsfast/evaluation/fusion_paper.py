@@ -92,14 +92,17 @@ class Variant(Method):
 
 class Experiment:
     def __init__(self, data: Any, trials: int, seed: int, n_jobs: int | None, track: Track) -> None:
-        self.trials, self.seed, self.threads = trials, seed, thread_count(n_jobs)
+        self.trials = trials
+        self.seed = seed
+        self.threads = thread_count(n_jobs)
         trial = Trial.of_images(data)
         trial.count_classes()
         index = trial.index(refitted=True)
         self.settings = index.settings if index else new_settings("photo")
         catalogue = Catalogue(index, None if index else "photo", options={"n_jobs": n_jobs})
         (entry,) = trial.describe(catalogue.choose("default"), track)
-        self.photos, self.skipped = Photos(trial.gallery.items, entry.queries), trial.skipped
+        self.photos = Photos(trial.gallery.items, entry.queries)
+        self.skipped = trial.skipped
         counts = np.unique(self.photos.items.labels, return_counts=True)[1]
         self.training = [n for n in TRAINING if n < counts.min()]
         if not self.training:
@@ -119,7 +122,8 @@ class Experiment:
         """On the first trial's smallest set of images."""
         sizes = [n for n in _ABLATED_TRAINING if n in self.training]
         for variant in self._variants():
-            results, items = Results(), variant.photos.items
+            results = Results()
+            items = variant.photos.items
             retrieval = Retrieval(Relevance(items, items), [DEPTH], n_jobs=self.threads)
             retrieval.run(variant.entry, [], results)
             plain, reranked = (100 * record[f"precision_at_{DEPTH}"] for record in results)
@@ -166,7 +170,8 @@ class Experiment:
             yield replace(smooth, name=f"{name} alone", fusion=fused(scalings, {name: 1}))
 
     def _drawn(self, size: int, trial: int) -> Photos:
-        generator, (items, records) = np.random.default_rng([self.seed, trial]), self.photos
+        generator = np.random.default_rng([self.seed, trial])
+        items, records = self.photos
         names, counts = np.unique(items.labels, return_counts=True)
         order = generator.permutation(len(names))
         taken = max(2, np.searchsorted(np.cumsum(counts[order]), size) + 1)
@@ -177,7 +182,8 @@ class Experiment:
     def _accuracies(
         self, variant: Variant, sizes: list[int], trials: list[int]
     ) -> dict[int, float]:
-        results, items = Results(), variant.photos.items
+        results = Results()
+        items = variant.photos.items
         splits = [random_split(items, n, self.seed, trial) for n in sizes for trial in trials]
         Classification(np.array(items.labels), splits).run(variant.entry, [], results)
         return {record["per_class"]: 100 * record["classifier"] for record in results}

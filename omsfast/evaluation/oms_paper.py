@@ -26,7 +26,9 @@ TEXTURES = 1, 11, 20, 26, 49, 52, 56, 65, 76, 95
 SIDE, DEPTH = 320, 64
 METHODS = "plain", "paper", "default"
 
-_ANGLES, _CROPS_PER_ANGLE, _QUERIES_PER_CLASS = range(0, 160, 20), 8, 2
+_ANGLES = range(0, 160, 20)
+_CROPS_PER_ANGLE = 8
+_QUERIES_PER_CLASS = 2
 _PLATE = re.compile(r"(?:(?:.*[\W_])?d[-_ ]?)?0*(\d+)", re.IGNORECASE)
 
 
@@ -128,7 +130,8 @@ def reproduce(
 
 def _run(entry: Entry, retrieval: Retrieval, queries: Array, seeds: Array) -> Outcome:
     space = entry.method.space(entry.gallery, entry.queries)
-    gallery, labels = Gallery(space, entry.gallery), retrieval.relevance.gallery_classes
+    gallery = Gallery(space, entry.gallery)
+    labels = retrieval.relevance.gallery_classes
     points = space.place(entry.queries)
     by_epochs = {}
     for epochs, row in zip(PUBLISHED_OMS, seeds.tolist(), strict=True):

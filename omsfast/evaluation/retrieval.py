@@ -35,7 +35,8 @@ class Gallery:
         if self.points is not None:
             return self.space.matrix(queries, self.points)
         assert isinstance(self.records, Column)
-        matrix, done = np.empty((len(queries), len(self.records)), np.float32), 0
+        matrix = np.empty((len(queries), len(self.records)), np.float32)
+        done = 0
         for block in filter(len, self.records.blocks()):
             matrix[:, done : done + len(block)] = self.space.matrix(
                 queries, self.space.place(block)
@@ -127,7 +128,8 @@ class Retrieval:
         )
 
     def _add_classes(self, row: Record, scores: QueryScores, results: Results) -> None:
-        names, classes = np.array(self.relevance.classes, object), self.relevance.query_classes
+        names = np.array(self.relevance.classes, object)
+        classes = self.relevance.query_classes
         scored = scores.first_class >= 0
         for number in sorted(np.unique(classes[scored]), key=names.__getitem__):
             own = _flat(scores.mean(classes == number))

@@ -131,7 +131,8 @@ def score_rankings(
     depth: int = 1,
 ) -> list[QueryScores]:
     """The scores by distance, and then any after `reorder` has re-ranked the first `depth` hits."""
-    count, classes = len(relevance.query_classes), relevance.gallery_classes
+    count = len(relevance.query_classes)
+    classes = relevance.gallery_classes
     plain, reranked = QueryScores(count, ks), QueryScores(count, ks)
     rankings: dict[int, Ranking] = {}
 
@@ -169,7 +170,8 @@ def clustering_accuracy(labels: Sequence[str] | Array, clusters: Array) -> float
 def _from_ranks(ranks: Array, depths: Array, candidates: int) -> Array:
     """One query's scores, from the ranks of its relevant rows, counted from 1."""
     relevant = len(ranks)
-    found, precisions = np.searchsorted(ranks, depths, "right"), np.arange(1, relevant + 1) / ranks
+    found = np.searchsorted(ranks, depths, "right")
+    precisions = np.arange(1, relevant + 1) / ranks
     best_from = np.maximum.accumulate(precisions[::-1])[::-1]
     curve = best_from[np.maximum(np.ceil(RECALL_LEVELS * relevant - 1e-9).astype(int) - 1, 0)]
     overall = np.searchsorted(ranks, relevant, "right") / relevant, precisions.mean()

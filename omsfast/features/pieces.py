@@ -31,6 +31,7 @@ _LARGEST_SAMPLE = 1e30  # features of larger ones could overflow float32
 _BYTES_PER_TILE = 1000
 _LEAST_PHOTO_SIDE = 16
 _NAMED_PAGES = 5
+_DRAFT_GAP = 2.5  # a draft is this many times the final size or more, so that it aliases little
 
 
 class Request(NamedTuple):
@@ -69,8 +70,10 @@ def pieces_of(
     grey_from = None
     if recipe.max_side and not recipe.needs_colour:
         grey_from = averaged_from(recipe.max_side)
+    # Drafts would move Gabor features by up to 2%, but surface rings hardly notice them.
+    draft_side = _DRAFT_GAP * recipe.max_side if recipe.is_surface and recipe.max_side else None
     with (
-        open_pages(request.source, Decoding(check, grey_from)) as pages,
+        open_pages(request.source, Decoding(check, grey_from, draft_side)) as pages,
         _mask_of(request, pages.count, check) as mask,
     ):
         if request.page is None and request.one_page:

@@ -47,7 +47,8 @@ def fuzzy_cmeans(grey: Array, clusters: int = 2) -> Array:
 @allocating_kernel
 def fuzzy_centres(histogram: Array, clusters: int) -> Array:
     """The rising centres of fuzzy c-means, with the exponent 2, on the counts of grey levels."""
-    darkest, brightest = 0, len(histogram) - 1
+    darkest = 0
+    brightest = len(histogram) - 1
     while darkest < brightest and histogram[darkest] == 0:
         darkest += 1
     while darkest < brightest and histogram[brightest] == 0:

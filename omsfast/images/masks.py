@@ -46,7 +46,7 @@ class Mask:
             selected = _selected(stored.read(Box.whole(stored.shape)), self._pages.lossy)
         if stored.shape == shape:
             return selected
-        rows, columns = map(nearest_samples, stored.shape, shape)
+        rows, columns = map(nearest_samples, stored.shape, shape, strict=False)
         return selected[np.ix_(rows, columns)]
 
 

@@ -18,6 +18,7 @@ class Decoding(NamedTuple):
 
     check: SizeCheck
     grey_from: int | None = None  # a JPEG file this long may come in grey, which is quicker
+    draft_side: float | None = None  # also offer a JPEG's reduced copies that are this long
     palette_values: bool = False  # give a palette's indices in place of its colours
     most_headers: int = MOST_PAGES  # that may be parsed to find one page
 

@@ -31,6 +31,10 @@ def size_limit(max_pixels: int) -> SizeCheck:
     return check
 
 
+def upright_shape(stored: tuple[int, int], orientation: int) -> tuple[int, int]:
+    return (stored[1], stored[0]) if orientation in _TRANSPOSED else stored
+
+
 class Box(NamedTuple):
     """Pixels of the upright image, from its top left corner."""
 
@@ -196,7 +200,8 @@ def _grey_of(rgb: Array, room: Array | None) -> Array:
     """float32, in `room` if there is any; or float64, for samples that need it."""
     kind = np.result_type(rgb, np.float32)
     if kind != np.float32:
-        kind, room = np.dtype(float), None
+        kind = np.dtype(float)
+        room = None
     grey = np.empty(rgb.shape[:2], kind) if room is None else room
     stored = rgb.dtype if rgb.dtype in (np.uint8, np.uint16) else kind
     _luma(packed(rgb, stored).reshape(-1), grey.reshape(-1))

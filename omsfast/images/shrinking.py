@@ -68,7 +68,7 @@ class Shrinking:
             small.alpha = self._resized(window.alpha, colour)
         if window.inside is None:
             return small
-        rows, columns = map(nearest_samples, self._shape, self._final)
+        rows, columns = map(nearest_samples, self._shape, self._final, strict=False)
         part_rows, part_columns = self._part.slices
         chosen = np.ix_(rows[part_rows] - self.window.y, columns[part_columns] - self.window.x)
         return small.within(window.inside[chosen])
@@ -149,7 +149,8 @@ def _block_means(samples: Array, rows: Array, columns: Array) -> Array:
 @kernel
 def _average(lines: Array, rows: Array, columns: Array, sums: Array, means: Array) -> None:
     """Add up a band of lines, and then its blocks, with a pixel's channels in one vector."""
-    channels, done = lines.shape[1] // columns[-1], 0
+    channels = lines.shape[1] // columns[-1]
+    done = 0
     for y in range(len(rows) - 1):
         for at in range(len(sums)):
             sums[at] = 0

@@ -10,8 +10,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from omsfast.errors import InputError, whole_number
+from omsfast.features.batch import Limits
 from omsfast.features.descriptors import Descriptor
-from omsfast.features.extract import Limits, one_each, requests_for
+from omsfast.features.extract import one_each, requests_for
 from omsfast.features.recipe import Recipe
 from omsfast.features.records import as_records, is_present
 from omsfast.images.picture import Box

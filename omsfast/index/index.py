@@ -5,14 +5,14 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from numbers import Integral
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal, Self, TypeVar, Unpack
+from typing import TYPE_CHECKING, Any, Literal, Self, Unpack
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from omsfast.embedding.base import SearchOptions
 from omsfast.errors import InputError
-from omsfast.features.extract import Limits
+from omsfast.features.batch import Limits
 from omsfast.features.gabor.bank import GaborBank
 from omsfast.features.recipe import MAX_PIXELS
 from omsfast.features.records import by_name
@@ -47,7 +47,6 @@ if TYPE_CHECKING:
     from omsfast.index.tasks.outliers import Outlier
     from omsfast.index.tasks.train import Training
 
-Result = TypeVar("Result")
 Location = str | os.PathLike[str]
 Targets = int | Location | Iterable[int | Location]
 
@@ -474,10 +473,11 @@ class Index:
         """Read every byte, and raise a `StorageError` that names each damaged or missing file."""
         self.read(lambda searcher: searcher.verify())
 
-    def read(self, reader: Callable[[Searcher], Result]) -> Result:
+    def read[Result](self, reader: Callable[[Searcher], Result]) -> Result:
         """Run `reader` on the last commit, again if a writer replaces a file from under it."""
         while True:
-            searcher, manifest = self._searcher, read_manifest(self.path)
+            searcher = self._searcher
+            manifest = read_manifest(self.path)
             if manifest != searcher.snapshot.manifest:
                 searcher = self._searcher = Searcher(Snapshot(self.path, manifest), searcher)
             try:

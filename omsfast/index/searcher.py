@@ -57,7 +57,8 @@ class Searcher:
     """Keeps what it has read of one commit, for the next query."""
 
     def __init__(self, snapshot: Snapshot, previous: "Searcher | None" = None) -> None:
-        self.snapshot, self.settings = snapshot, snapshot.manifest.settings
+        self.snapshot = snapshot
+        self.settings = snapshot.manifest.settings
         self.cache: ReadCache = ReadCache(snapshot.manifest, previous.cache if previous else None)
         self._chooser = Chooser(snapshot)
         self._look_ups: int = previous._look_ups if previous else 0
@@ -157,7 +158,7 @@ class Searcher:
         counts = np.array([len(ranking.ids) for ranking in rankings], np.intp)
         if not counts.any():
             return [[] for _ in rankings]
-        _require_room(counts.sum())
+        _require_room(int(counts.sum()))
         rows = self.rows_with(np.concatenate([ranking.ids for ranking in rankings]))
         best, parts = embedding.explain(queries, rows.features, counts)
         if refinement:

@@ -39,7 +39,7 @@ def _panel(outlier: Outlier, thumbnails: Thumbnails) -> Array:
         jpeg = thumbnails.of_file(outlier.path, outlier.page, None)
         with open_pages(outlier.path, Decoding(any_indexable)) as pages:
             width = pages.at(outlier.page).shape[1]
-    except (InputError, TooLargeError):
+    except InputError, TooLargeError:
         return np.full((_SIDE // 4, _SIDE // 4), 200, np.uint8)
     image = Image.open(io.BytesIO(jpeg)).convert("RGB")
     if outlier.tiles and outlier.box:

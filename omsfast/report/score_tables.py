@@ -92,7 +92,8 @@ def heading(column: str) -> str:
 
 
 def _grids(results: Results, table: str) -> Iterator[Grid]:
-    records, run = results.table(table), results.run
+    records = results.table(table)
+    run = results.run
     if table == "confusion":
         yield from _confusion_grids(records)
         return

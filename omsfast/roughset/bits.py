@@ -7,7 +7,9 @@ from omsfast.runtime.memory import Array
 from omsfast.runtime.rounding import ceil_div
 
 WORD = 64
-NO_BITS, ONE_BIT, ALL_BITS = np.uint64(0), np.uint64(1), ~np.uint64(0)
+NO_BITS = np.uint64(0)
+ONE_BIT = np.uint64(1)
+ALL_BITS = ~np.uint64(0)
 
 
 def pack(flags: Array) -> Array:

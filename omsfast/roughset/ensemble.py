@@ -154,7 +154,8 @@ def _best_offer(parted: Array, offer: Array, sample: int, together: Array) -> in
     large group of it.
     """
     waiting = count_shared(together, together)
-    best, highest = 0, -np.inf
+    best = 0
+    highest = -np.inf
     for at in range(len(offer)):
         gain = count_shared(parted[offer[at], sample, _ACROSS], together)
         within = parted[offer[at], sample, _WITHIN]

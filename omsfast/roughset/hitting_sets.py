@@ -109,7 +109,8 @@ def _meet(first: Array, second: Array) -> bool:
 @step
 def _branch(search: _Search, depth: int) -> bool:
     """Queue the free elements of an unhit set that has few. False if every set is hit."""
-    best, fewest = 0, len(search.state) + 1
+    best = 0
+    fewest = len(search.state) + 1
     compared = 0
     for word in range(search.unhit.shape[1]):
         unhit = search.unhit[depth, word]

@@ -12,7 +12,7 @@ import os
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from numbers import Integral
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 import numba
 import numpy as np
@@ -22,8 +22,6 @@ from omsfast.runtime.forks import after_fork
 from omsfast.runtime.jit import allocating_kernel, allocating_step
 from omsfast.runtime.memory import Array
 from omsfast.runtime.native import borrowed, take_ticket
-
-Job = TypeVar("Job")
 
 # Work is counted in feature values compared: a pair of default descriptors is 48.
 _HELPER_COST = 4e6  # waking one, and hearing back from it: about 0.04 ms
@@ -51,7 +49,7 @@ def _usable_cores() -> int:
     return min(cores, math.ceil(proclimits.get_cpu_limit() or cores))
 
 
-class BlockKernel(Generic[Job]):
+class BlockKernel[Job]:
     """Decorates `function(job, block)`. Blocks must not write where other blocks do."""
 
     def __init__(self, function: Callable[[Job, int], None]) -> None:

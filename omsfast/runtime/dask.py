@@ -4,7 +4,7 @@ import collections
 import itertools
 import os
 from collections.abc import Callable, Iterable, Iterator
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 from omsfast.errors import ClusterError
 
@@ -12,7 +12,6 @@ if TYPE_CHECKING:
     from omsfast.runtime.memory import Array
 
 Client = Any  # a `distributed.Client`
-Result = TypeVar("Result")
 
 TASK_VALUES = 1 << 20  # in each array that a task carries: 4 MB
 
@@ -34,7 +33,7 @@ def connect(address: str) -> Client:
         raise ClusterError(f"cannot reach a Dask scheduler at {address}: {error}") from None
 
 
-def spread(
+def spread[Result](
     client: Client | None, function: Callable[..., Result], tasks: Iterable[tuple[Any, ...]]
 ) -> Iterator[Result]:
     """`function(*task)` for each task, in order: on Dask's workers, or without a client right here.

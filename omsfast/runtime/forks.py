@@ -2,14 +2,12 @@
 
 import os
 from collections.abc import Callable
-from typing import Any, TypeVar
-
-Lock = TypeVar("Lock", bound=Any)
+from typing import Any
 
 _register = getattr(os, "register_at_fork", lambda **_: None)  # Windows does not fork
 
 
-def held_across_forks(lock: Lock) -> Lock:
+def held_across_forks[Lock: Any](lock: Lock) -> Lock:
     """Make forks wait for `lock`, so that no child inherits it held by a thread that is gone."""
     _register(before=lock.acquire, after_in_parent=lock.release, after_in_child=lock.release)
     return lock

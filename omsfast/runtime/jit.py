@@ -1,14 +1,12 @@
 """The one compilation policy: lazy, GIL-free, and cached on disk without going stale."""
 
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
 from numba.extending import register_jitable
 
 from omsfast.runtime.compiler import lazy_kernel, lazy_step
 from omsfast.runtime.rounding import ceil_div, round_up
-
-Function = TypeVar("Function", bound=Callable[..., Any])
 
 _OPTIONS = {
     "nopython": True,
@@ -20,22 +18,22 @@ _OPTIONS = {
 }
 
 
-def kernel(function: Function) -> Function:
+def kernel[Function: Callable[..., Any]](function: Function) -> Function:
     """For Python to call. It allocates nothing, and so counts no references."""
     return lazy_kernel(function, _OPTIONS | {"_nrt": False})
 
 
-def allocating_kernel(function: Function) -> Function:
+def allocating_kernel[Function: Callable[..., Any]](function: Function) -> Function:
     """For Python to call; it may create arrays."""
     return lazy_kernel(function, _OPTIONS | {"_nrt": True})
 
 
-def step(function: Function) -> Function:
+def step[Function: Callable[..., Any]](function: Function) -> Function:
     """For kernels to call. It is compiled into them, and cached with them."""
     return lazy_step(function, _OPTIONS | {"_nrt": False, "forceinline": True})
 
 
-def allocating_step(function: Function) -> Function:
+def allocating_step[Function: Callable[..., Any]](function: Function) -> Function:
     """For kernels to call; it may create arrays."""
     return lazy_step(function, _OPTIONS | {"_nrt": True})
 

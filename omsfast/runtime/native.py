@@ -77,7 +77,7 @@ def borrowed(_: Any, job: Any) -> Any:
                 array.meminfo = cgutils.get_null_value(array.meminfo.type)
                 return array._getvalue()
             if isinstance(kind, types.BaseTuple):
-                parts = map(strip, kind, cgutils.unpack_tuple(builder, value))
+                parts = map(strip, kind, cgutils.unpack_tuple(builder, value), strict=True)
                 return context.make_tuple(builder, kind, list(parts))
             return value
 

@@ -4,14 +4,11 @@ import pickle
 import sqlite3
 import weakref
 from collections.abc import Callable, Iterable, Iterator
-from typing import Generic, TypeVar
 
 from omsfast.errors import StorageError
 
-Item = TypeVar("Item")
 
-
-class SortedOnDisk(Generic[Item]):
+class SortedOnDisk[Item]:
     """The items in order of a key of two numbers, in a temporary file that goes with this."""
 
     def __init__(self, items: Iterable[Item], key: Callable[[Item], tuple[float, float]]) -> None:

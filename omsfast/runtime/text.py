@@ -10,4 +10,4 @@ def printable(text: object) -> str:
 
 def in_columns(rows: Sequence[Sequence[str]]) -> Iterator[str]:
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    return ("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
+    return ("  ".join(map(str.ljust, row, widths, strict=False)).rstrip() for row in rows)

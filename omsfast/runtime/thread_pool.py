@@ -8,10 +8,7 @@ import threading
 import time
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
-from typing import Self, TypeVar
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
+from typing import Self
 
 # Long enough to hide the cost of a hand-over, short enough that threads finish together.
 _BATCH_SECONDS = 0.01
@@ -35,10 +32,17 @@ class ThreadPool:
         self._dismissed.set()
         self._pool.shutdown(wait=False, cancel_futures=True)
 
-    def stream(
-        self, work: Callable[[list[Item]], Result], items: Iterable[Item], count: int = 0
+    def stream[Item, Result](
+        self,
+        work: Callable[[list[Item]], Result],
+        items: Iterable[Item],
+        count: int = 0,
+        seconds: float = _BATCH_SECONDS,
     ) -> Iterator[Result]:
-        """The results of `work` on successive batches of about `count` items in all, in order."""
+        """The results of `work` on successive batches of about `count` items in all, in order.
+
+        Batches grow until each takes about so many `seconds`.
+        """
         source = iter(items)
         left = count or operator.length_hint(items)
         if left == 1:  # a hand-over would only add delay
@@ -52,7 +56,7 @@ class ThreadPool:
             if not batch:
                 break
             left -= len(batch)
-            running.append(self._pool.submit(self._timed, work, batch))
+            running.append(self._pool.submit(self._timed, work, batch, seconds))
             if len(running) >= _BATCHES_AHEAD * self.threads:
                 yield running.popleft().result()
         while running:
@@ -64,7 +68,7 @@ class ThreadPool:
         pool._watcher = watcher
         return pool
 
-    def share(self, work: Callable[[Item], None], parts: Iterable[Item]) -> None:
+    def share[Item](self, work: Callable[[Item], None], parts: Iterable[Item]) -> None:
         """Do every part of one item's work, helped by whichever threads are idle."""
         waiting = collections.deque(parts)
         count = len(waiting)
@@ -86,9 +90,11 @@ class ThreadPool:
             if not helper.cancel():
                 helper.result()
 
-    def _timed(self, work: Callable[[list[Item]], Result], batch: list[Item]) -> Result:
+    def _timed[Item, Result](
+        self, work: Callable[[list[Item]], Result], batch: list[Item], seconds: float
+    ) -> Result:
         start = time.perf_counter()
         result = work(batch)
-        ideal = len(batch) * _BATCH_SECONDS / max(time.perf_counter() - start, 1e-9)
+        ideal = len(batch) * seconds / max(time.perf_counter() - start, 1e-9)
         self._batch_size = max(1, min(int(ideal), 4 * len(batch)))
         return result

@@ -34,7 +34,8 @@ def offer(heap: Array, key: int) -> None:
         if heap[child] <= key:
             break
         heap[parent] = heap[child]
-        parent, child = child, 2 * child + 1
+        parent = child
+        child = 2 * child + 1
     heap[parent] = key
 
 

@@ -182,7 +182,9 @@ def _sift(
 @step
 def _score(search: TreeSearch, part: int, scratch: _Scratch, count: int, unrolled: int) -> int:
     """The lone query's items, one by one. `unrolled` and the result are as in `try_item`."""
-    queries, items, query = search.queries, search.items, scratch.active[0]
+    queries = search.queries
+    items = search.items
+    query = scratch.active[0]
     for item in scratch.items[:count]:
         prefetch(items.rings[min(item, len(items.rows) - 1)])
     for item in scratch.items[:count]:

@@ -109,7 +109,8 @@ class Search:
         _scan_block((queries, items), blocks, work, self.measure.threads)
 
     def _score_all(self, rings: Array, rows: Array) -> None:
-        first, second = self.rings, rings
+        first = self.rings
+        second = rings
         if len(self.rings) > 1:
             first = frozen(self.rings.repeat(len(rings), 0))
             second = frozen(np.tile(rings, (len(self.rings), 1, 1)))

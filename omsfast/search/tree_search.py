@@ -115,7 +115,10 @@ class NearestNeighbors(MatchingModel):
         return csr_array((distances, rows.astype(kind), starts.astype(kind)), shape)
 
     def _compare(self, queries: ArrayLike | None, radius: float) -> tuple[Comparison, Array]:
-        """The queries, and the row that each is itself. Own ones come in the leaves' order."""
+        """The comparison, and for each query the row that it must not find, or -1.
+
+        Without `queries`, the fitted items are the queries, in the order that the tree has them.
+        """
         self._require_fit()
         if not (isinstance(radius, Real) and radius >= 0):
             raise InputError(f"radius must be at least 0, not {radius!r}")

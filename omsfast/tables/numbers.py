@@ -43,7 +43,8 @@ class Named(NamedTuple):
     ) -> list[Array]:
         """Where each name of each group is. With `whole`, every row or column must be used."""
         own = (self.columns or self.rows) if columns else self.rows
-        kind, directory = "column" if columns else "row", Directory(own)
+        kind = "column" if columns else "row"
+        directory = Directory(own)
         users: dict[int, str] = {}
         found = {name: directory.find(name) for group in groups for name in group}
         for name, position in found.items():

@@ -2,7 +2,8 @@ import pytest
 import xxhash
 from PIL import Image
 
-from omsfast.features.extract import Limits, describe
+from omsfast.features.batch import Limits
+from omsfast.features.extract import describe
 from omsfast.features.pieces import Request
 from omsfast.features.recipe import Recipe
 from omsfast.images import checksums

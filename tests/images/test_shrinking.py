@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
-from PIL import Image
+from PIL import ExifTags, Image, ImageOps
 
 import omsfast
 from omsfast.images.picture import Box, Picture
@@ -42,6 +42,25 @@ def test_a_large_jpeg_decoded_in_grey_agrees_with_the_reference(tmp_path):
     grey = by_pillow(luma(np.asarray(Image.open(tmp_path / "photo.jpg"))), (70, 80))
     found = omsfast.extract(tmp_path / "photo.jpg", max_side=80)[0]
     assert_within_default_tolerance(found, reference.features(grey / 255))
+
+
+@pytest.mark.parametrize("orientation", [1, 3, 6])
+@pytest.mark.parametrize("max_side", [48, 100, 200])
+@pytest.mark.parametrize("colour", [False, True])
+def test_a_jpeg_draft_gives_the_rings_of_its_full_pixels(tmp_path, orientation, max_side, colour):
+    photo = Image.fromarray(np.dstack(SAMPLES[:3])).resize((1000, 852))
+    exif = Image.Exif()
+    exif[ExifTags.Base.Orientation] = orientation
+    photo.save(tmp_path / "photo.jpg", exif=exif)
+    full = np.asarray(ImageOps.exif_transpose(Image.open(tmp_path / "photo.jpg")))
+    rings = omsfast.embed([tmp_path / "photo.jpg", full], colour=colour, max_side=max_side)
+    assert 0 < np.linalg.norm(rings[0] - rings[1]) < 0.05
+
+
+def test_a_jpeg_that_is_cut_short_has_no_draft_either(tmp_path):
+    Image.fromarray(SAMPLES[0]).resize((800, 800)).save(tmp_path / "photo.jpg")
+    with pytest.raises(omsfast.ImageError, match="damaged"):
+        omsfast.embed((tmp_path / "photo.jpg").read_bytes()[:-5000], max_side=64)
 
 
 @pytest.mark.parametrize("max_side", [40, 90, 600])

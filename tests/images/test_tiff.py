@@ -11,7 +11,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import omsfast
 from omsfast.errors import InputError
-from omsfast.features.extract import Limits, describe
+from omsfast.features.batch import Limits
+from omsfast.features.extract import describe
 from omsfast.features.pieces import Request
 from omsfast.features.recipe import Recipe
 from omsfast.images.pages import Decoding
@@ -275,15 +276,16 @@ def test_many_unlike_pages_can_be_refused(path):
     assert read_page(path, 119).shape == (1, 7)
 
 
-def test_a_chain_that_runs_in_a_long_circle_is_refused(path):
+def test_a_chain_that_runs_in_a_long_circle_gives_each_page_once(path):
     write(path, *((np.zeros((1, 5), np.uint8), {}) for _ in range(120)))
     with tifffile.TiffFile(path) as tiff:
         first, place = tiff.pages[0].offset, tiff.pages.next_page_offset
     data = bytearray(path.read_bytes())
     struct.pack_into("<I", data, place, first)
     path.write_bytes(data)
+    assert read_page(path, 119).shape == (1, 5)
     with pytest.raises(InputError, match="damaged"):
-        read_page(path)
+        read_page(path, 120)
 
 
 def test_a_query_may_be_as_large_as_an_indexed_image(path, slide, tmp_path, monkeypatch):

@@ -103,7 +103,8 @@ def _convolve(how: Transform, source: Array, target: Array, scratch: Array) -> N
     chirp, response = pointer(how.chirp, np.complex64), pointer(how.chirp_spectrum, np.complex64)
     # Locals, because the record's fields would be read again after every store.
     length, pitch, padded, padded_pitch = how.length, how.pitch, how.padded, how.padded_pitch
-    signal, spectrum = scratch, scratch[STRIP * padded_pitch :]
+    signal = scratch
+    spectrum = scratch[STRIP * padded_pitch :]
     for row in range(STRIP):
         for at in range(0, length, WIDTH):
             value = multiply(load(source, row * pitch + at), load(chirp, at))

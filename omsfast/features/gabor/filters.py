@@ -70,7 +70,8 @@ class Filters:
 
 def parts_of(bank: GaborBank, pixels: int) -> list[range]:
     """The bank's filters, in groups that are each enough work for one call."""
-    count, size = bank.scales * bank.orientations, max(1, _PART_WORK // pixels)
+    count = bank.scales * bank.orientations
+    size = max(1, _PART_WORK // pixels)
     return [range(first, min(first + size, count)) for first in range(0, count, size)]
 
 
@@ -111,7 +112,8 @@ def filters_for(
     _lay_out(_Layout(bands, lattices, supports, height, pitch, cut, from_corner, row), tables)
     plans = list({id(plan): plan for plan in first + second}.values())
     cells = max(a.pitch * b.pitch for a, b in zip(first, second, strict=True))
-    strip, scratch = STRIP * max(p.pitch for p in plans), max(p.scratch for p in plans)
+    strip = STRIP * max(p.pitch for p in plans)
+    scratch = max(p.scratch for p in plans)
     return Filters(tables, plans, strip, cells, scratch)
 
 
@@ -122,7 +124,8 @@ def _records(plans: list[Plan]) -> Array:
 @kernel
 def _find_supports(bands: Array, lattices: Array, height: int, cut: float, supports: Array) -> int:
     """Each band's bins, row by row of its window. Returns a bound on the count of moves."""
-    width, count = supports.shape[1], 0
+    width = supports.shape[1]
+    count = 0
     for number in range(len(bands)):
         start = window(bands[number].wave_x, width)
         for row in range(width):
@@ -146,9 +149,11 @@ class _Layout(NamedTuple):
 
 @kernel
 def _lay_out(layout: _Layout, tables: Tables) -> None:
-    width, move = layout.supports.shape[1], 0
+    width = layout.supports.shape[1]
+    move = 0
     for number in range(len(layout.bands)):
-        rows, start = layout.lattices[number, 0], window(layout.bands[number].wave_x, width)
+        rows = layout.lattices[number, 0]
+        start = window(layout.bands[number].wave_x, width)
         for row in range(rows):
             if row % STRIP == 0:
                 tables.strips[number, row // STRIP] = move
@@ -166,13 +171,16 @@ def _add_moves(
     first, stop = layout.supports[number, place, 0], layout.supports[number, place, 1]
     if stop <= first:
         return move
-    band, width, height = layout.bands[number], layout.supports.shape[1], layout.height
+    band = layout.bands[number]
+    width = layout.supports.shape[1]
+    height = layout.height
     columns, shear = layout.lattices[number, 1], layout.lattices[number, 2]
     kx = window(band.wave_x, width) + place
     row_gains(band, kx / width, height, first, stop, math.log(layout.cut), layout.gains)
     # Gaps between lobes need no moves, except near zero frequency, where small gains count.
     cut = splat(np.float32(layout.cut if abs(kx) > 0.1 * width else 0))
-    stored, ky = kx % width <= width // 2, first
+    stored = kx % width <= width // 2
+    ky = first
     while ky < stop:  # a piece ends where the spectrum or the grid wraps round
         column = (ky + shear * kx) % columns
         if stored:

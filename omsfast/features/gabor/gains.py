@@ -56,8 +56,10 @@ def bands_of(bank: GaborBank) -> Array:
         outside = beyond_window**2 / np.diag(np.linalg.inv(form))
         felt = heights * np.exp(-0.5 * outside.max(1)) > _NEGLIGIBLE
         band["wave_x"], band["wave_y"] = wave
-        band["xx"], band["yy"] = np.linalg.det(form) / form[1, 1], form[1, 1]
-        band["slope"], band["count"] = -form[0, 1] / form[1, 1], felt.sum()
+        band["xx"] = np.linalg.det(form) / form[1, 1]
+        band["yy"] = form[1, 1]
+        band["slope"] = -form[0, 1] / form[1, 1]
+        band["count"] = felt.sum()
         band["lobes"][: felt.sum()] = np.column_stack([centres, signs, np.log(heights)])[felt]
     return bands.ravel()
 
@@ -72,7 +74,8 @@ def window(wave: float, length: int) -> int:
 def support(band: Band, x: float, height: int, log_cut: float) -> tuple[int, int]:
     """The bins [first, stop) of the row at frequency x, outside which every lobe is below a cut."""
     start = window(band.wave_y, height)
-    first, stop = start + height, start
+    first = start + height
+    stop = start
     for lobe in range(band.count):
         low, high = _reach(band, lobe, x, height, log_cut)
         if max(low, start) < min(high, start + height):

@@ -59,7 +59,9 @@ def _search(
 ) -> None:
     """For each band the first grid that keeps its aliases clear, with the shear that does best."""
     for number in range(len(bands)):
-        band, wanted, best = bands[number], clearances[number] ** 2, lattices[number]
+        band = bands[number]
+        wanted = clearances[number] ** 2
+        best = lattices[number]
         # No lattice is denser than the hexagonal one.
         least_points = 0.866 * wanted * height * width / math.sqrt(band.xx * band.yy)
         found = False
@@ -70,7 +72,8 @@ def _search(
             for shear in range(min(columns // math.gcd(rows, columns), _MOST_SHEARS)):
                 clearance = _clearance(band, width, height, rows, columns, shear, wanted)
                 if clearance >= wanted:
-                    wanted, found = clearance, True
+                    wanted = clearance
+                    found = True
                     best[0], best[1], best[2] = rows, columns, shear
             if found:
                 break
@@ -85,7 +88,8 @@ def _clearance(
         shared = x * width % rows == 0 and (y * height + shear * x * width) % columns == 0
         if not shared and _feels_pixels(band, x, y):
             return 0.0
-    least, kx = 4 * wanted, 0
+    least = 4 * wanted
+    kx = 0
     while band.xx * (kx / width) ** 2 < least * _STRIPE_PENALTY**2 and least >= wanted:
         nearest = math.floor((band.slope * kx / width * height + shear * kx) / columns + 0.5)
         for repeat in range(nearest - 1, nearest + 2):

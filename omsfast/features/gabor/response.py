@@ -82,8 +82,11 @@ def _sample(spectra: Array, tables: Tables, buffers: _Buffers, out: Array, first
     for image in range(len(spectra)):
         for number in range(len(tables.strips)):
             _first_pass(spectra[image], tables, number, buffers)
-            rows, how = tables.first_pass[number].length, tables.second_pass[number]
-            response, length, pitch = out[image, first + number], how.length, how.pitch
+            rows = tables.first_pass[number].length
+            how = tables.second_pass[number]
+            response = out[image, first + number]
+            length = how.length
+            pitch = how.pitch
             for top in range(0, rows, STRIP):
                 transform(how, grid[top * pitch :], lines, scratch)
                 for row in range(min(STRIP, rows - top)):
@@ -139,7 +142,8 @@ def _second_pass(
 
     The sums are float64, so that one pass gives the deviation.
     """
-    rows, how = tables.first_pass[number].length, tables.second_pass[number]
+    rows = tables.first_pass[number].length
+    how = tables.second_pass[number]
     _, lines, scratch, grid = buffers
     clear(lines, STRIP * how.pitch)  # vectors run past the end of a line
     level = low_energy = high_energy = lean = splat(0.0)

@@ -44,7 +44,8 @@ def periodic_spectra(pictures: list[Picture], pool: ThreadPool) -> Array:
     height, width = pictures[0].shape
     across, down = plan_for(width), plan_for(height)
     stack = _grey_stack(pictures)
-    row_strips, column_strips = ceil_div(height, 2 * STRIP), width // 2 // STRIP + 1
+    row_strips = ceil_div(height, 2 * STRIP)
+    column_strips = width // 2 // STRIP + 1
     spectra = workspace("spectra", (len(stack), column_strips * STRIP, down.pitch), np.complex64)
     job = _Job(stack, spectra, across.record, down.record, _edge(width), _edge(height))
     room = 3 * STRIP * max(across.pitch, down.pitch) + max(across.scratch, down.scratch)
@@ -102,9 +103,14 @@ def _edge(length: int) -> Array:
 def _transform_rows(job: _Job, first: int, stop: int, buffers: Array) -> None:
     """Sixteen real rows at a time, as the real and imaginary parts of eight complex ones."""
     count, height, width = job.stack.shape
-    pitch, bins = job.across.pitch, width // 2 + 1
-    size, half = STRIP * pitch, splat(np.float32(0.5))
-    upper, lower, both, scratch = buffers, buffers[size:], buffers[2 * size :], buffers[3 * size :]
+    pitch = job.across.pitch
+    bins = width // 2 + 1
+    size = STRIP * pitch
+    half = splat(np.float32(0.5))
+    upper = buffers
+    lower = buffers[size:]
+    both = buffers[2 * size :]
+    scratch = buffers[3 * size :]
     for number in range(count):
         image, spectrum = job.stack[number], job.spectra[number]
         level = splat(_level(image))
@@ -133,7 +139,8 @@ def _level(image: Array) -> np.float32:
     height, width = image.shape
     total = 0.0
     for sample in range(_LEVEL_SAMPLES):
-        row, column = sample, 25 * sample % _LEVEL_SAMPLES
+        row = sample
+        column = 25 * sample % _LEVEL_SAMPLES
         total += image[row * height // _LEVEL_SAMPLES, column * width // _LEVEL_SAMPLES]
     return np.float32(total / _LEVEL_SAMPLES)
 
@@ -144,7 +151,9 @@ def _transform_columns(job: _Job, first: int, stop: int, buffers: Array) -> None
     count, height, width = job.stack.shape
     pitch = job.down.pitch
     size = STRIP * pitch
-    lines, side_jump, scratch = buffers, buffers[size:], buffers[2 * size :]
+    lines = buffers
+    side_jump = buffers[size:]
+    scratch = buffers[2 * size :]
     for number in range(count):
         image, spectrum = job.stack[number], job.spectra[number]
         clear(lines, size)
@@ -154,7 +163,8 @@ def _transform_columns(job: _Job, first: int, stop: int, buffers: Array) -> None
         for top in range(STRIP * first, STRIP * stop, STRIP):
             transform(job.down, spectrum[top], lines, scratch)
             for frequency in range(top, min(top + STRIP, width // 2 + 1)):
-                line, start = spectrum[frequency], (frequency - top) * pitch
+                line = spectrum[frequency]
+                start = (frequency - top) * pitch
                 top_jump = _spread(line[height - 1] - line[0])
                 across = _spread(job.across_edge[frequency])
                 least = power(across) + splat(np.float32(1e-30))  # 0 / 0 at the mean

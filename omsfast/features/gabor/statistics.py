@@ -31,7 +31,8 @@ def gabor_features(
 
     pool.share(part, parts_of(bank, height * width))
     if bank.polarity:
-        energy, lean = (statistics[..., :2] ** 2).sum(2), statistics[..., 2]
+        energy = (statistics[..., :2] ** 2).sum(2)
+        lean = statistics[..., 2]
         energy += _NOISE**2 * energy.max(1, keepdims=True) + 1e-300
         statistics[..., 2] = (energy + lean) / (energy - lean)
     by_scale = statistics.reshape(len(pictures), bank.scales, bank.orientations, 3)

@@ -84,7 +84,8 @@ def share_directions(gradients: Array, inside: Array, threshold: float, shares: 
     for row in range(len(codes)):
         across, up, code = gradients[0, row], gradients[1, row], codes[row]
         for at in range(len(code)):
-            x, y = across[at] if up[at] >= 0 else -across[at], abs(up[at])
+            x = across[at] if up[at] >= 0 else -across[at]
+            y = abs(up[at])
             passed = np.int32(0)
             for n in range(DIRECTIONS):
                 passed = np.int32(passed + (y * _BORDER_COSINES[n] > x * _BORDER_SINES[n]))

@@ -26,7 +26,9 @@ def run_layers(layers: Layers, channels: Array, given: int, last_floor: float) -
     A layer reads the latest channels, as many as it has weights for. Outputs are rectified, and
     the last layer's kept above `last_floor`. Returns where those start.
     """
-    start, stop, done = 0, given, 0
+    start = 0
+    stop = given
+    done = 0
     for number in range(len(layers.shapes)):
         to_harmonics(channels[start:stop], channels[start:stop])
         after, before = layers.shapes[number, 0], layers.shapes[number, 1]

@@ -129,7 +129,9 @@ def point_inputs(window: Array, gains: Array, places: Array, channels: Array) ->
     For each octave they hold the magnitude, the real part, and whether the next octave sees the
     same edge, all relative to the local strength. The last channel holds that strength.
     """
-    sizes, reals, edges = channels, channels[WINDOW:], channels[2 * WINDOW :]
+    sizes = channels
+    reals = channels[WINDOW:]
+    edges = channels[2 * WINDOW :]
     for octave in range(WINDOW):
         for place in range(ORIENTATIONS):
             response, gain = window[octave * ORIENTATIONS + place], gains[octave]

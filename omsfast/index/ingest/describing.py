@@ -11,7 +11,8 @@ from typing import NamedTuple
 import numpy as np
 
 from omsfast.errors import ImageError
-from omsfast.features.extract import Described, describe
+from omsfast.features.batch import Described
+from omsfast.features.extract import describe
 from omsfast.features.pieces import Request
 from omsfast.features.records import as_records, by_name, record_type
 from omsfast.images.checksums import checksum_of
@@ -78,7 +79,8 @@ class Describer:
         """Of `report.total` tasks."""
         tasks, ahead = itertools.tee(tasks)
         recipe = self._writer.manifest.settings.image_recipe()
-        results = describe(map(Task.request, ahead), report.total, recipe, self._job.limits)
+        requests = map(Task.request, ahead)
+        results = describe(requests, report.total, recipe, self._job.limits, files=True)
         self._job.progress(report)
         with contextlib.closing(results):
             try:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
 from omsfast.errors import ImageError
-from omsfast.features.extract import Limits
+from omsfast.features.batch import Limits
 from omsfast.index.ingest.listing import Track, untracked
 
 NAMED_MISSING = 1000  # a report names this many of the files that are gone

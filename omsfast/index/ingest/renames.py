@@ -67,10 +67,12 @@ class Renames:
             return np.empty(0, _DEPARTURE), np.empty(0, np.int64)
         if len(arrivals) * _FEW_ARRIVALS < manifest.count:
             survey.read_checksums(arrivals)
-            column, wanted = "checksum", np.sort(survey.checksums[arrivals])
+            column = "checksum"
+            wanted = np.sort(survey.checksums[arrivals])
             segments = lookup.segments_with_checksums(survey.snapshot, wanted)
         else:
-            column, wanted = "size", np.sort(survey.listing.sizes[arrivals])
+            column = "size"
+            wanted = np.sort(survey.listing.sizes[arrivals])
             segments = list(manifest.segments)
         del arrivals
         found = bytearray()

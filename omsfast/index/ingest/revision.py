@@ -52,7 +52,9 @@ class Revision:
         positions = np.where(has_moved, destinations, files.positions)
 
         before = FileFacts.in_rows(files.heads[chosen])
-        after = [*map(self._revised, before, positions[chosen].tolist(), has_moved[chosen])]
+        after = [
+            *map(self._revised, before, positions[chosen].tolist(), has_moved[chosen], strict=True)
+        ]
         is_deleted = self._deleted_among(files, (files.positions == UNLISTED) & ~has_moved)
         gone = files.ids_of(is_displaced | (is_deleted & survey.job.prune))
         if after != before:

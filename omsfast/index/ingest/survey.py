@@ -89,7 +89,9 @@ class Survey:
         differs |= self.fates[positions] == Fate.CHANGED
         differs |= (heads.reading < READING) & ((heads.mask == 0) | (self.masks is not None))
         if self.labels.has_table:
-            labels = map(self.labels.of_indexed, heads.path.tolist(), heads.label.tolist())
+            labels = map(
+                self.labels.of_indexed, heads.path.tolist(), heads.label.tolist(), strict=True
+            )
             differs |= heads.label != np.array([*labels], bytes)
         if self.masks is not None:
             masks = (self.masks.of(self.listing[at].path) for at in positions.tolist())

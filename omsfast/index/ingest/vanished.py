@@ -45,7 +45,7 @@ class SourceFolders:
         try:
             with os.scandir(to_text(folder)) as entries:
                 return any(e.is_dir() or e.name.lower().endswith(SUFFIXES) for e in entries)
-        except (FileNotFoundError, NotADirectoryError):
+        except FileNotFoundError, NotADirectoryError:
             itself = folder[:-1]
             return self.hold(itself) and not os.path.islink(itself) and self.is_deleted(itself)
         except OSError:

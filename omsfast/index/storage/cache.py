@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Callable, Hashable
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal
 
 import cachetools
 
@@ -11,7 +11,6 @@ from omsfast.index.storage.manifest import Manifest
 from omsfast.runtime.memory import fits_easily
 
 Kind = Literal["rows", "points", "images", "layout", "model"]
-Value = TypeVar("Value")
 
 _TEXTURE_SEGMENTS = 16  # of up to 6 MB: the rows that no layout covers, and recent hits' ones
 _PHOTO_SEGMENTS = 2  # of up to 50 MB
@@ -20,7 +19,8 @@ _NUMBERED_SEGMENTS = 1024  # whose rows' images are numbered, in 16 bytes a row
 
 class ReadCache:
     def __init__(self, manifest: Manifest, previous: "ReadCache | None") -> None:
-        self._manifest, self._lock = manifest, threading.Lock()
+        self._manifest = manifest
+        self._lock = threading.Lock()
         segments = _TEXTURE_SEGMENTS
         if manifest.settings.scheme.always_fused:  # a query with other weights scans them all
             whole = fits_easily(2 * sum(entry.size for entry in manifest.segments))
@@ -43,7 +43,7 @@ class ReadCache:
         with self._lock:
             return self._kept[kind].get((entry, variant))
 
-    def get(
+    def get[Value](
         self, entry: FileEntry, kind: Kind, make: Callable[[], Value], variant: Hashable = None
     ) -> Value:
         value: Value | None = self.peek(entry, kind, variant)
@@ -54,7 +54,8 @@ class ReadCache:
         return value
 
     def _inherit(self, previous: "ReadCache") -> None:
-        entries, normaliser = set(self._manifest.entries), self._manifest.normaliser
+        entries = set(self._manifest.entries)
+        normaliser = self._manifest.normaliser
         placed_alike = normaliser == previous._manifest.normaliser and (
             normaliser is not None or not self._manifest.settings.normalised
         )

@@ -61,7 +61,7 @@ def write_manifest(folder: Path, manifest: Manifest) -> None:
 def is_index(folder: str | Path) -> bool:
     try:
         read_manifest(Path(folder))
-    except (StorageError, OSError):
+    except StorageError, OSError:
         return False
     return True
 
@@ -69,7 +69,7 @@ def is_index(folder: str | Path) -> bool:
 def read_manifest(folder: Path) -> Manifest:
     try:
         return _parsed(folder, (folder / NAME).read_bytes())
-    except (FileNotFoundError, NotADirectoryError):
+    except FileNotFoundError, NotADirectoryError:
         cause = f"it has no {NAME}" if folder.exists() else "it does not exist"
         raise StorageError(f"{folder} is not an index: {cause}") from None
 

@@ -92,7 +92,7 @@ class FileFacts(NamedTuple):
 
     @classmethod
     def in_rows(cls, rows: Rows) -> list[Self]:
-        return [*map(cls, *(getattr(rows, name).tolist() for name in cls._fields))]
+        return [*map(cls, *(getattr(rows, name).tolist() for name in cls._fields), strict=True)]
 
     @classmethod
     def columns(cls, files: Sequence[Self], counts: Sequence[int] | Array) -> dict[str, Array]:

@@ -248,7 +248,8 @@ class Writer:
         for entry in self.manifest.segments:
             if entry.count > room and group:
                 yield group
-                group, room = [], SEGMENT_ROWS
+                group = []
+                room = SEGMENT_ROWS
             group.append(entry)
             room -= entry.count
         if group:

@@ -72,7 +72,8 @@ def _by_model(
 
 def _sample(snapshot: Snapshot) -> tuple[Array, int]:
     """The ids of labelled rows, drawn evenly from the classes; and how many there are in all."""
-    generator, labelled = np.random.default_rng(0), 0
+    generator = np.random.default_rng(0)
+    labelled = 0
     kept = np.empty((3, 0), np.int64)  # ids, classes and lots
     for entry in snapshot.manifest.segments:
         ids, labels = (snapshot.column(entry, name) for name in ("id", "label"))

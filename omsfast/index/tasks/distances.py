@@ -42,7 +42,8 @@ def write_distances(
         raise InputError(f"{own.folder} and {other.folder} were made with different features")
     count, width = own.manifest.count, (other or own).manifest.count
     shape = (math.comb(count, 2),) if condensed else (count, width)
-    size, free = 4 * math.prod(shape), shutil.disk_usage(path.parent).free
+    size = 4 * math.prod(shape)
+    free = shutil.disk_usage(path.parent).free
     if size + 200 * (count + width) > free:
         raise TooLargeError(
             f"the matrix needs {size / 1e9:,.1f} GB, and {path.parent.resolve()} has "
@@ -52,7 +53,8 @@ def write_distances(
     embedding = searcher.embedding(options)
     first = searcher.points(embedding)
     second = searcher.points(embedding, other) if other else first
-    matrix, done = functools.partial(embedding.matrix, client=client), 0
+    matrix = functools.partial(embedding.matrix, client=client)
+    done = 0
     with replacing(path) as partial:
         offset = (
             _start_npy(partial, shape)
@@ -75,7 +77,8 @@ def _runs(
     height = min(max(1, memory // (8 * max(len(second), 1))), 1024)
     buffer = np.empty(min(height, len(first)) * len(second), np.float32)
     for top in range(0, len(first), height):
-        band, columns = first[top : top + height], second[top:] if condensed else second
+        band = first[top : top + height]
+        columns = second[top:] if condensed else second
         block = buffer[: len(band) * len(columns)].reshape(len(band), len(columns))
         if len(columns) <= _COLUMNS:
             matrix(band, columns, out=block)

@@ -172,7 +172,8 @@ class _Reader:
         return compare(first, second, zooms)
 
     def _rows_of_page(self, page: Page, items: list[Item]) -> list[_Row]:
-        path, whole = items[0].path, read_part(page, None, self._side)
+        path = items[0].path
+        whole = read_part(page, None, self._side)
         size, is_link = os.path.getsize(path), os.path.islink(path)
         prints: dict[int, Fingerprint] = {}
         rows = []

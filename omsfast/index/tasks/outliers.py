@@ -17,7 +17,8 @@ import numpy as np
 
 from omsfast.embedding.base import SearchOptions
 from omsfast.errors import ImageError, InputError, whole_number
-from omsfast.features.extract import Described, Limits, describe, requests_for
+from omsfast.features.batch import Described, Limits
+from omsfast.features.extract import describe, requests_for
 from omsfast.features.records import by_name
 from omsfast.images.picture import Box
 from omsfast.images.sources import Sources, each_source
@@ -84,14 +85,16 @@ class Scorer:
     """It compares with a seeded sample of the index's rows, so memory does not grow with it."""
 
     def __init__(self, searcher: Searcher, options: SearchOptions) -> None:
-        self._snapshot, self._settings = searcher.snapshot, searcher.settings
+        self._snapshot = searcher.snapshot
+        self._settings = searcher.settings
         count = self._snapshot.manifest.count
         if count < LEAST_ROWS:
             raise InputError(f"finding outliers takes at least {LEAST_ROWS} rows, not {count}")
         chosen = np.random.default_rng(0).choice(count, min(count, _REFERENCE_ROWS), replace=False)
         rows = self._snapshot.rows_at(np.sort(chosen))
         self._embedding = searcher.embedding(options | {"rerank": False})
-        self._points, self._places = self._embedding.place(rows.features), _Places.of(rows)
+        self._points = self._embedding.place(rows.features)
+        self._places = _Places.of(rows)
         self._count = max(1, min(_NEIGHBOURS, len(rows) // 3))
 
         # A foreign image's tiles would vouch for each other, so others' tiles are the better
@@ -121,8 +124,10 @@ class Scorer:
 
     def of_images(self, images: Sources, limits: Limits) -> list[Outlier]:
         """One for each page. The first image that cannot be read is an error."""
-        sources, outliers = each_source(images), []
-        count, recipe = operator.length_hint(sources), self._settings.recipe
+        sources = each_source(images)
+        outliers = []
+        count = operator.length_hint(sources)
+        recipe = self._settings.recipe
         with closing(describe(requests_for(sources), count, recipe, limits)) as results:
             for image in results:
                 if isinstance(image, ImageError):

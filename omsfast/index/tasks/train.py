@@ -75,7 +75,8 @@ def _examples(snapshot: Snapshot, labels: Mapping[Any, Any] | None) -> Rows:
         found = [label for rows in snapshot.scan() for label in rows.label.tolist()]
     else:
         paths = [to_text(path) for rows in snapshot.scan() for path in rows.path.tolist()]
-        directory, given = Directory([*dict.fromkeys(paths)]), {}
+        directory = Directory([*dict.fromkeys(paths)])
+        given = {}
         for path, label in labels.items():
             if (position := directory.find(os.fsdecode(path))) is None:
                 raise InputError(f"the index does not hold {os.fsdecode(path)}")

@@ -117,8 +117,8 @@ class MicrokernelCode:
         )
         plus, minus = Vector.__add__, Vector.__sub__
         return [
-            [list(map(plus, ac, bd)), list(map(minus, ad, bc))],
-            [list(map(minus, ac, bd)), list(map(plus, ad, bc))],
+            [list(map(plus, ac, bd, strict=True)), list(map(minus, ad, bc, strict=True))],
+            [list(map(minus, ac, bd, strict=True)), list(map(plus, ad, bc, strict=True))],
         ]
 
     def _sums(

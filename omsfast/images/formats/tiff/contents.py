@@ -19,7 +19,6 @@ from omsfast.images.formats.tiff.tags import Directory, is_mask, ome_names
 from omsfast.images.pages import MOST_PAGES
 
 _SHORT_CHAIN = 16
-_LEAST_DIRECTORY_BYTES = 30
 _MOST_IN_SERIES = 2000  # tifffile's time to group directories grows with their square
 _ASIDE = re.compile(r"(label|macro|thumbnail|overview|map)( image)?", re.IGNORECASE)
 
@@ -121,13 +120,11 @@ class Contents:
 def _chain_length(tiff: Any) -> int:
     if not tiff.pages:
         raise InputError(CUT_SHORT)
-    # tifffile would follow a long circle of directories for ever.
-    most = min(MOST_PAGES, tiff.filehandle.size // _LEAST_DIRECTORY_BYTES)
     try:
-        tiff.pages[most]
+        tiff.pages[MOST_PAGES]
     except IndexError:
         return len(tiff.pages)
-    raise InputError(f"damaged or unsupported: it has over {most:,} pages")
+    raise InputError(f"damaged or unsupported: it has over {MOST_PAGES:,} pages")
 
 
 def _is_broken(tiff: Any) -> bool:

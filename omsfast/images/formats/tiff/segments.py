@@ -50,7 +50,7 @@ def _read_segments(directory: Any, box: Box, check: SizeCheck) -> Array:
         raise InputError(CUT_SHORT)
     offsets = [directory.dataoffsets[number] for number in numbers]
     lengths = [directory.databytecounts[number] for number in numbers]
-    if max(map(operator.add, offsets, lengths)) > handle.size:
+    if max(map(operator.add, offsets, lengths, strict=False)) > handle.size:
         raise InputError(CUT_SHORT)
     if box.shape == (height, width):
         return directory.asarray(squeeze=False, maxworkers=1)[:, 0]
