@@ -3,7 +3,9 @@
 import numpy as np
 
 from omsfast.index.finder import Finder, Ranking
+from omsfast.runtime.blocks import thread_count
 from omsfast.runtime.memory import Array
+from omsfast.runtime.thread_pool import ThreadPool
 from omsfast.search.feedback import CANDIDATES, Examples, feedback_distances
 
 
@@ -11,13 +13,20 @@ def reranked(finder: Finder, points: Array, k: int | None, own_ids: Array | None
     """The shortlist does not depend on `k`, so more hits only add to fewer."""
     embedding = finder.scope.embedding
     length = embedding.reranker.shortlist
-    rankings = []
-    for ids, distances in finder.nearest(points, k and max(k, length), own_ids):
-        shortlist = finder.scope.points_with(ids[:length], points.shape[1:])
-        pulled = embedding.pulled(distances, shortlist)
+    threads = thread_count(embedding.keywords.get("n_jobs"))
+    if len(points) >= threads:  # whole queries share out better than their small matrices
+        embedding = embedding.on_one_thread()
+
+    def rerank(ranking: Ranking) -> Ranking:
+        shortlist = finder.scope.points_with(ranking.ids[:length], points.shape[1:])
+        pulled = embedding.pulled(ranking.distances, shortlist)
         best = np.argsort(pulled, kind="stable")[:k]
-        rankings.append(Ranking(ids, pulled.astype(np.float32)).at(best))
-    return rankings
+        return Ranking(ranking.ids, pulled.astype(np.float32)).at(best)
+
+    nearest = finder.nearest(points, k and max(k, length), own_ids)
+    with ThreadPool(threads) as pool:
+        batches = pool.stream(lambda batch: [*map(rerank, batch)], nearest, len(points))
+        return [ranking for batch in batches for ranking in batch]
 
 
 def by_feedback(

@@ -93,33 +93,38 @@ def near_items(
     `stages` of the leaf are open already. The third result is how many are afterwards.
     """
     radius = np.sqrt(np.float32(limit))
-    # One sum for each panel of the leaf. As names, rather than an array, they stay in registers.
-    a = b = c = d = e = f = g = h = splat(np.float32(0))
-    low = high = 0
+    low, stages = _near_in_half(bounds, leaf, 0, opened, stages, query, radius)
+    high, stages = _near_in_half(bounds, leaf, PANELS_PER_LEAF // 2, opened, stages, query, radius)
+    return low, high, stages
+
+
+@step
+def _near_in_half(
+    bounds: Bounds, leaf: int, first: int, opened: OpenLeaf, stages: int, query: int, radius: float
+) -> tuple[int, int]:
+    """Of four panels from the `first`. Their sums are all that AVX2's registers can hold."""
+    a = b = c = d = splat(np.float32(0))
+    word = 0
     for stage in range(len(opened.blurs)):
         if stage == stages:
             _open_stage(bounds, leaf, stage, opened)
             stages += 1
         point = pointer(address(bounds.points[query], stage * STAGE), np.float32)
         rows = opened.energies[stage]
-        a, b = a + _panel(rows, 0), b + _panel(rows, 1)
-        c, d = c + _panel(rows, 2), d + _panel(rows, 3)
-        e, f = e + _panel(rows, 4), f + _panel(rows, 5)
-        g, h = g + _panel(rows, 6), h + _panel(rows, 7)
+        a, b = a + _panel(rows, first), b + _panel(rows, first + 1)
+        c, d = c + _panel(rows, first + 2), d + _panel(rows, first + 3)
         rows = opened.middles[stage * STAGE]
         for component in range(STAGE):
             value = splat(point[component])
-            at = component * PANELS_PER_LEAF
+            at = component * PANELS_PER_LEAF + first
             a, b = fma(_panel(rows, at), value, a), fma(_panel(rows, at + 1), value, b)
             c, d = fma(_panel(rows, at + 2), value, c), fma(_panel(rows, at + 3), value, d)
-            e, f = fma(_panel(rows, at + 4), value, e), fma(_panel(rows, at + 5), value, f)
-            g, h = fma(_panel(rows, at + 6), value, g), fma(_panel(rows, at + 7), value, h)
         reach = radius + opened.blurs[stage]
         most = splat(reach * reach - bounds.energies[query, stage] + np.float32(_LEAST_DISTANCE))
-        low, high = _word(a, b, c, d, most), _word(e, f, g, h, most)
-        if low | high == 0:
+        word = _word(a, b, c, d, most)
+        if word == 0:
             break
-    return low, high, stages
+    return word, stages
 
 
 @step

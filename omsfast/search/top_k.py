@@ -17,6 +17,7 @@ from omsfast.search.subset import NO_MASK, Subset
 
 # A scan packs this many values at a time: 6 MB, which stays in the last cache.
 _CHUNK_VALUES = 32768 * 48
+_FEW_HITS = 1 << 14
 FEW_PAIRS = 1000  # the exact kernel scores so many before the microkernel is ready for them
 
 
@@ -32,8 +33,9 @@ class Search:
         radius: float = np.inf,
     ) -> None:
         count = len(rings)
-        # With too few queries to keep the threads busy, they share out the collection as well.
-        self.parts = measure.threads if count < 2 * BAND * measure.threads else 1
+        # Threads that share out the collection read each item once, but each keeps its own hits.
+        shares_items = count < 2 * BAND * measure.threads or count * k <= _FEW_HITS
+        self.parts = measure.threads if shares_items else 1
         require_memory(
             count * k * (8 * self.parts + 20), "the result", "search in batches of queries"
         )
