@@ -10,6 +10,7 @@ import math
 import numpy as np
 
 from omsfast.features.surface.network import ORIENTATIONS, Layers
+from omsfast.runtime.codegen import vector_registers
 from omsfast.runtime.jit import step
 from omsfast.runtime.memory import Array
 from omsfast.runtime.simd.lanes import Lanes, fma, load, maximum, splat, store
@@ -17,6 +18,8 @@ from omsfast.runtime.simd.vector import LANES
 
 # Values at the eight orientations; or the mean, cos 1, sin 1, cos 2, sin 2, cos 3, sin 3 and cos 4.
 Ring = tuple[Lanes, ...]
+
+_TWO_RINGS_FIT = vector_registers() > 2 * ORIENTATIONS
 
 
 @step
@@ -56,15 +59,40 @@ def convolve(gains: Array, biases: Array, source: Array, target: Array, floor: n
     zero = splat(np.float32(0))
     before = len(source)
     for out in range(0, len(target), 2):
-        first = (splat(biases[out]), zero, zero, zero, zero, zero, zero, zero)
-        second = (splat(biases[out + 1]), zero, zero, zero, zero, zero, zero, zero)
         first_gains, second_gains = gains[out * before :], gains[(out + 1) * before :]
-        for channel in range(before):
-            ring = _load_ring(source[channel])
-            first = _add_product(first, ring, first_gains[channel])
-            second = _add_product(second, ring, second_gains[channel])
-        _store_above(target[out], _orientations(first), splat(floor))
-        _store_above(target[out + 1], _orientations(second), splat(floor))
+        if _TWO_RINGS_FIT:
+            first = second = (zero, zero, zero, zero, zero, zero, zero, zero)
+            for channel in range(before):
+                ring = _load_ring(source[channel])
+                first = _add_product(first, ring, first_gains[channel])
+                second = _add_product(second, ring, second_gains[channel])
+        else:
+            outputs = target[out : out + 2]
+            _sum_two_places(source, first_gains, second_gains, 0, 7, outputs)
+            for place in range(1, ORIENTATIONS - 1, 2):
+                _sum_two_places(source, first_gains, second_gains, place, place + 1, outputs)
+            first, second = _load_ring(outputs[0]), _load_ring(outputs[1])
+        _store_output(target[out], first, biases[out], floor)
+        _store_output(target[out + 1], second, biases[out + 1], floor)
+
+
+@step
+def _sum_two_places(
+    source: Array, first_gains: Array, second_gains: Array, one: int, other: int, outputs: Array
+) -> None:
+    """A quarter of the sums of two outputs, which is as many as AVX2 has registers for."""
+    a = b = c = d = splat(np.float32(0))
+    harmonic, other_harmonic = np.uint64((one + 1) // 2), np.uint64((other + 1) // 2)
+    for channel in range(len(source)):
+        x, y = load(source[channel], one * LANES), load(source[channel], other * LANES)
+        a = fma(x, splat(first_gains[channel, harmonic]), a)
+        b = fma(y, splat(first_gains[channel, other_harmonic]), b)
+        c = fma(x, splat(second_gains[channel, harmonic]), c)
+        d = fma(y, splat(second_gains[channel, other_harmonic]), d)
+    store(outputs[0], one * LANES, a)
+    store(outputs[0], other * LANES, b)
+    store(outputs[1], one * LANES, c)
+    store(outputs[1], other * LANES, d)
 
 
 @step
@@ -128,6 +156,7 @@ def _load_ring(channel: Array) -> Ring:
 
 
 @step
-def _store_above(channel: Array, ring: Ring, floor: Lanes) -> None:
+def _store_output(channel: Array, harmonics: Ring, bias: np.float32, floor: np.float32) -> None:
+    ring = _orientations((harmonics[0] + splat(bias), *harmonics[1:]))
     for place in range(ORIENTATIONS):
-        store(channel, place * LANES, maximum(ring[place], floor))
+        store(channel, place * LANES, maximum(ring[place], splat(floor)))
