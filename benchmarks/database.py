@@ -88,7 +88,7 @@ def search(folder, index):
 
 
 def restricted(_, index):
-    """Times of 100 queries, with the index open."""
+    """Times of 100 queries, with the index open. Both sides read their hits from the disk."""
     rng = np.random.default_rng(0)
     ids = index.read(lambda searcher: searcher.snapshot.rows_at(np.arange(0, 100_000, 1000))).id
     queries = index.stored_features(ids) * rng.lognormal(0, 0.1, (len(ids), 3, 3, 1))
@@ -99,13 +99,13 @@ def restricted(_, index):
     report(work, f"{among_half / among_all:.2f}x the time", "at most 1.5x")
     for count in 1000, 100_000:
         chosen = np.sort(rng.choice(len(index), count, replace=False))
-        with tempfile.TemporaryDirectory() as name:
-            alone = omsfast.Index.create(name, preset="texture")
-            rows = index.read(lambda searcher, at=chosen: searcher.snapshot.rows_at(at))
-            alone.add_features(rows.features["gabor"], list(map(str, chosen)))
-            own, scan = best_times(
-                partial(find, ids=rows.id), partial(alone.search_features, queries)
-            )
+        rows = index.read(lambda searcher, at=chosen: searcher.snapshot.rows_at(at))
+
+        def scan_and_read(rows=rows):
+            hits = omsfast.knn(queries, rows.features["gabor"], 10, substeps=2)[1]
+            index.stored_features(rows.id[hits.ravel()])
+
+        own, scan = best_times(partial(find, ids=rows.id), scan_and_read)
         work = f"{len(index):,} rows, search among {count:,}, against their scan"
         report(work, f"{own / scan:.2f}x the time", "at most 1.5x")
 

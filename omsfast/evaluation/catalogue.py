@@ -116,7 +116,7 @@ class Catalogue:
         if wanted != "lbp":
             return self._own(wanted, self._options(*_TURNS, *["weights"] * (wanted == "photo")))
         if importlib.util.find_spec("skimage") is None:
-            raise InputError('the method lbp needs scikit-image: pip install "omsfast[lbp]"')
+            raise InputError('the method lbp needs scikit-image; in a clone: pip install ".[lbp]"')
         threads = thread_count(self.options.get("n_jobs"))
         return self.features(wanted, "chi2", by_function(lbp_histograms, wanted, threads))
 
