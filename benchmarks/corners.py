@@ -142,7 +142,7 @@ def commands(data):
     ]
     with tempfile.TemporaryDirectory() as folder:
         for count in 20_000, 200_000:
-            index = omsfast.Index.create(Path(folder, str(count)))
+            index = omsfast.Index.create(Path(folder, str(count)), preset="texture")
             index.add_features(X[:count], list(map(str, range(count))), np.arange(count) % 50)
         for name, *rest in lines:
             runs = [command(name, n, *rest, cwd=folder) for n in (20_000, 20_000, 200_000)][1:]

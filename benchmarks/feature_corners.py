@@ -97,7 +97,9 @@ def masks_and_tiles(_):
         Image.fromarray(sheet).save(path := f"{folder}/sheet.png")
 
         def index_tiles():
-            index = omsfast.Index.create(tempfile.mkdtemp(dir=folder), tile=64, stride=32)
+            index = omsfast.Index.create(
+                tempfile.mkdtemp(dir=folder), preset="texture", tile=64, stride=32
+            )
             index.add(path)
 
         windows = sliding_window_view(sheet, (64, 64))[::32, ::32].reshape(-1, 64, 64)
