@@ -50,7 +50,7 @@ def test_the_programs_quick_exit_keeps_its_output_and_status():
     assert "Usage" in misused.stderr
 
 
-def test_the_helper_compiles_the_very_kernels_that_commands_call():
+def test_the_helper_compiles_the_very_kernels_that_commands_call(tmp_path):
     # Each kernel has one signature, so any other type of made-up data would be wasted work.
     def signatures():
         return [set(kernel.overloads) for kernel in kernels]
@@ -58,7 +58,8 @@ def test_the_helper_compiles_the_very_kernels_that_commands_call():
     kernels = [pooling._moments, pooling._average, alignment._align_block._run, textures.lbp]
     kernels += [alignment._sum_block._run, alignment._distance_block._run]
     omsfast.KMeans(2).fit(omsfast.embed(np.random.default_rng(0).random((3, 48, 48, 1))))
-    omsfast.Index.create("photos", preset="photo").search(np.uint8(np.indices((64, 64, 3))[2] * 99))
+    photos = omsfast.Index.create(tmp_path, preset="photo")
+    photos.search(np.uint8(np.indices((64, 64, 3))[2] * 99))
     before = signatures()
     for job in {job for jobs in head_start._JOBS.values() for job in jobs}:
         job()
