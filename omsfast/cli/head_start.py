@@ -5,8 +5,6 @@ them in the cache, where the command finds them. Nothing waits for it or depends
 """
 
 import contextlib
-import os
-import subprocess
 import sys
 from collections.abc import Callable, Iterator
 
@@ -15,6 +13,7 @@ import numpy as np
 import omsfast
 from omsfast.runtime.blocks import thread_count
 from omsfast.runtime.cache import writable_folder
+from omsfast.runtime.child import start_child
 from omsfast.runtime.memory import Array
 
 _MANY = 200  # rows, which take the same kernels as a large index
@@ -27,13 +26,7 @@ def helping(command: str | None, preset: str | None, n_jobs: int | None) -> Iter
     if not jobs or thread_count(n_jobs) == 1 or writable_folder() is None:
         yield
         return
-    # -P keeps the user's current folder off the module path.
-    arguments = [sys.executable, "-P", "-m", __name__, *(job.__name__ for job in jobs)]
-    quiet = subprocess.DEVNULL
-    environment = os.environ | {"NUMBA_NUM_THREADS": "1"}
-    with subprocess.Popen(
-        arguments, stdin=quiet, stdout=quiet, stderr=quiet, env=environment
-    ) as helper:
+    with start_child(__name__, *(job.__name__ for job in jobs)) as helper:
         try:
             yield
         finally:

@@ -19,6 +19,7 @@ from omsfast.errors import ImageError
 from omsfast.features.batch import Batch, Described, Limits
 from omsfast.features.pieces import Request
 from omsfast.features.recipe import Recipe
+from omsfast.runtime.child import start_child
 from omsfast.runtime.memory import Budget, fits_easily
 from omsfast.runtime.thread_pool import ThreadPool
 
@@ -28,6 +29,7 @@ _LEAST_FILES = 20_000  # fewer are done before workers would repay their start
 _SMALL_FILE_SECONDS = 0.005  # of a file that takes longer, the interpreter has little share
 _MOST_PIXELS = 1_000_000  # larger images stay here, where one budget holds their memory
 _WORKER_BYTES = 200_000_000
+_WORKER_FAULTS = OSError, EOFError, ValueError, pickle.UnpicklingError
 
 type Outcomes = list[Described | ImageError]
 type Worker = subprocess.Popen[bytes]
@@ -86,20 +88,10 @@ class Processes:
                 if self._wanted == 0:
                     return
                 self._wanted -= 1
-                worker = subprocess.Popen(
-                    [sys.executable, "-P", "-m", __name__],
-                    stdin=subprocess.PIPE,
-                    stdout=subprocess.PIPE,
-                    stderr=subprocess.DEVNULL,
-                    env=os.environ | _ONE_THREAD | {"PYTHONPATH": os.pathsep.join(sys.path)},
-                )
+                worker = start_child(__name__)
                 self._workers.append(worker)
             _ask(worker, self._setup)
             self._idle.put(worker)
-
-
-_ONE_THREAD = {"NUMBA_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
-_WORKER_FAULTS = OSError, EOFError, ValueError, pickle.UnpicklingError
 
 
 def _ask(worker: Worker, message: object) -> list[Described | None]:
