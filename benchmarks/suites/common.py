@@ -15,7 +15,9 @@ def rings(count, orientations=8, seed=0):
 
 
 def images(count, height, width=None):
-    return np.random.default_rng(0).integers(0, 256, (count, height, width or height), np.uint8)
+    """A list, since an array of three or four could be one image in colour."""
+    shape = count, height, width or height
+    return list(np.random.default_rng(0).integers(0, 256, shape, np.uint8))
 
 
 class Call(abc.ABC):

@@ -1,13 +1,12 @@
 """`omsfast compile`"""
 
-import os
 import subprocess
-import sys
 
 import click
 
 from omsfast.cli import options
 from omsfast.cli.terminal import printable, say
+from omsfast.runtime.child import start_child
 from omsfast.runtime.processors import PORTABLE_LEVELS, environment_for
 
 
@@ -30,12 +29,11 @@ def compile_kernels(preset: str | None, cpu: str | None) -> None:
         raise click.ClickException("no cache can be written; set NUMBA_CACHE_DIR to a folder")
     say("Compiling kernels, which takes up to a minute.")
     # Numba takes its processor from the environment as it is imported, hence a new process.
-    rehearsal = subprocess.run(
-        [sys.executable, "-m", "omsfast.cli.rehearsal", *(["--preset", preset] if preset else [])],
-        env=os.environ | environment_for(cpu),
-        capture_output=True,
-        text=True,
-    )
+    method = ["--preset", preset] if preset else []
+    with start_child(
+        "omsfast.cli.rehearsal", *method, environment=environment_for(cpu), stderr=subprocess.PIPE
+    ) as rehearsal:
+        errors = rehearsal.communicate()[1].decode(errors="replace")
     if rehearsal.returncode:
-        raise click.ClickException(f"compiling failed:\n{rehearsal.stderr[-2000:]}")
+        raise click.ClickException(f"compiling failed:\n{errors[-2000:]}")
     click.echo(f"The kernels are in {printable(folder)}.")

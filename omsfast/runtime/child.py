@@ -3,17 +3,23 @@
 import os
 import subprocess
 import sys
+from collections.abc import Mapping
 
 _ONE_THREAD = {"NUMBA_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
 
 
-def start_child(module: str, *arguments: str) -> subprocess.Popen[bytes]:
-    """It imports the same files as this process, uses one thread, and talks only through pipes."""
-    # Without -P, a file in the user's current folder could stand in for a library.
+def start_child(
+    module: str,
+    *arguments: str,
+    environment: Mapping[str, str] = _ONE_THREAD,
+    stderr: int = subprocess.DEVNULL,
+) -> subprocess.Popen[bytes]:
+    """It imports the same files as this process, and talks only through pipes."""
+    # Without -P, a clone in the current folder would stand in for the installed package.
     return subprocess.Popen(
         [sys.executable, "-P", "-m", module, *arguments],
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
-        stderr=subprocess.DEVNULL,
-        env=os.environ | _ONE_THREAD | {"PYTHONPATH": os.pathsep.join(sys.path)},
+        stderr=stderr,
+        env={**os.environ, **environment, "PYTHONPATH": os.pathsep.join(sys.path)},
     )

@@ -32,6 +32,12 @@ def test_later_commands_compile_nothing(run, folder, preset):
         assert (done.returncode, "Compiling" in done.stderr) == (0, False)
 
 
+def test_a_clone_in_the_current_folder_is_not_compiled_instead(run, tmp_path):
+    (tmp_path / "omsfast").mkdir()
+    (tmp_path / "omsfast/__init__.py").write_text("raise SystemExit('the wrong package')")
+    assert str(cache.writable_folder()) in run("compile").stdout
+
+
 def test_a_cache_that_cannot_be_written_is_an_error(run, monkeypatch):
     monkeypatch.setattr(cache, "_FOLDERS", [])
     assert "NUMBA_CACHE_DIR" in run("compile", status=1).stderr
