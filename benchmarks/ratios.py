@@ -15,6 +15,7 @@ from PIL import Image
 
 import omsfast
 from benchmarks import peers
+from benchmarks.indexing import fill
 from benchmarks.measure import (
     THREADS,
     best_times,
@@ -226,11 +227,16 @@ def clustering(data):
 
 
 def start_up(_):
-    with tempfile.TemporaryDirectory() as folder:
-        fresh = cold(folder)
-        index = command("index", SAMPLES / "samples", "-o", "index", **fresh)[0]
-        search = command("search", "index", SAMPLES / "samples/brick.png", **fresh)[0]
-        report("the first index and search", f"{index + search:.1f} s", "8 s")
+    for count in 3, 300:  # only the larger index is re-ranked
+        with tempfile.TemporaryDirectory() as folder:
+            fresh = cold(folder)
+            images = SAMPLES / "samples"
+            if count > 3:
+                images = Path(folder, "images")
+                fill(images, count, 384, 256, "jpeg")
+            index = command("index", images, "-o", "index", **fresh)[0]
+            search = command("search", "index", SAMPLES / "samples/brick.png", **fresh)[0]
+        report(f"the first index and search of {count} files", f"{index + search:.1f} s", "8 s")
     with tempfile.TemporaryDirectory() as folder:
         fresh = cold(folder)
         report("the first demo", f"{command('demo', **fresh)[0]:.1f} s", "10 s")
